@@ -1,10 +1,13 @@
 """How long-running work tells its caller where it is."""
 
 import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from cibake.base.words import loggable
 
 _log = logging.getLogger(__name__)
+Advance = Callable[[int], object]  # takes how much more is done; any thread may call it
 
 
 class Progress:
@@ -21,6 +24,14 @@ class Progress:
     def warn(self, text: str) -> None:
         """Something that the user should know, but that does not stop the work."""
         _log.warning(loggable(text))
+
+    def status(self, text: str) -> None:
+        """A step that matters only while it runs, since its result is given later."""
+        self.detail(text)
+
+    def bar(self, title: str, total: int | None, *, in_bytes: bool = False) -> AbstractContextManager[Advance]:
+        """Work that can be counted, for as long as the block lasts. `total` is None if it is not known."""
+        return nullcontext(lambda amount: None)
 
 
 SILENT = Progress()
