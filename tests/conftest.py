@@ -10,6 +10,9 @@ os.environ["CIBAKE_DEBIAN_SNAPSHOT"] = ""
 os.environ["CIBAKE_CHECK_VALID_UNTIL"] = "false"
 # Most tests share the user's cache, which a test of gc must not trim.
 os.environ["CIBAKE_CACHE_LIMIT"] = "none"
+# What a command prints must not depend on where the tests run.
+for name in ("GITHUB_ACTIONS", "GITLAB_CI", "CIBAKE_DEBUG"):
+    os.environ.pop(name, None)
 
 
 def pytest_addoption(parser):

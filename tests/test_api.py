@@ -5,7 +5,7 @@ import pytest
 from support.shelf import Prefixes
 
 from cibake import api
-from cibake.cli.main import COMMANDS
+from cibake.cli.commands import COMMANDS
 
 
 @pytest.mark.parametrize("name", [*COMMANDS, "outdated"])

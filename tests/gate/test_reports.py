@@ -6,6 +6,7 @@ from support.local_guest import recipe_of
 from cibake.records.finding import Finding
 from cibake.records.report import Report, Result
 from cibake.reports import junit, text
+from cibake.reports.outcome import Outcome
 
 FINDING = Finding(problem="a.dll will not load", details=[("needs", "b.dll\nc.dll")], fix="add b")
 PASSED = Result(suite="tools", check="tools.path", subject="cmake", status="passed", detail="runs, and is 3.31.6")
@@ -17,19 +18,29 @@ def report(*results, **fields):
     return report_of(recipe_of(), list(results), tag="1", **fields)
 
 
-def test_the_terminal_shows_causes_first_and_the_verdict_last():
+def test_the_terminal_ends_with_the_causes_and_the_verdict():
     assert text.render(report(PASSED, NOT_RUN, FAILED)).splitlines() == [
+        "ok    tools.path  cmake: runs, and is 3.31.6",
+        "",
+        "not run  cuda.run  needs a GPU",
+        "",
         "FAIL  libraries  a.dll will not load",
         "      needs   b.dll",
         "              c.dll",
         "      fix     add b",
         "",
-        "ok    tools.path  cmake: runs, and is 3.31.6",
-        "",
-        "not run  cuda.run  needs a GPU",
-        "",
         "FAILED  sample:1 (container): 1 check passed, 1 failed, 1 not run, in 1 s",
     ]
+
+
+def test_passes_are_only_counted_unless_they_are_asked_for():
+    assert text.render(report(PASSED), passes=False) == "PASSED  sample:1 (container): 1 check passed, in 1 s"
+
+
+def test_advice_comes_before_the_verdict_which_is_the_gates():
+    lines = text.render(Outcome.of(report(PASSED), ["a check did not run"], note="relock")).splitlines()
+    assert lines[-1].startswith("NOT FIT TO PROMOTE  sample:1")
+    assert {"  a check did not run", "Note: relock"} < set(lines)
 
 
 def test_a_rehearsal_says_so_and_what_it_left_out():

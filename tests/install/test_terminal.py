@@ -1,12 +1,7 @@
 """Completion and colour, as a shell and a terminal meet them."""
 
-import os
-import pty
-import subprocess
-import sys
-from contextlib import suppress
-
 import pytest
+from support.cli import on_a_terminal
 
 # Downloads report from threads, which click's own setting does not reach.
 FROM_A_THREAD = """
@@ -14,19 +9,6 @@ import threading
 from cibake.cli.output import TerminalProgress
 threading.Thread(target=TerminalProgress().detail, args=["fetched"]).start()
 """
-
-
-def on_a_terminal(scratch, *arguments):
-    screen, terminal = pty.openpty()
-    streams = {"stdout": terminal, "stderr": terminal}
-    shown = b""
-    with subprocess.Popen([sys.executable, *arguments], cwd=scratch.root, env=scratch.env, **streams):
-        os.close(terminal)
-        with suppress(OSError):  # how Linux says that the other end has closed
-            while chunk := os.read(screen, 4096):
-                shown += chunk
-    os.close(screen)
-    return shown.decode()
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

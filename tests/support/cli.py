@@ -2,10 +2,12 @@
 
 import json
 import os
+import pty
 import shutil
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from cibake.base import resources
@@ -52,3 +54,16 @@ class Scratch:
 
     def json(self, *arguments, code=0):
         return json.loads(self.run(*arguments, "--json", code=code).stdout)
+
+
+def on_a_terminal(scratch, *arguments):
+    screen, terminal = pty.openpty()
+    streams = {"stdout": terminal, "stderr": terminal}
+    shown, env = b"", scratch.env | {"TERM": "xterm", "COLUMNS": "100", "PYTHONUTF8": "1"}
+    with subprocess.Popen([sys.executable, *arguments], cwd=scratch.root, env=env, **streams):
+        os.close(terminal)
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    return shown.decode()

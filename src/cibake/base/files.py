@@ -39,16 +39,25 @@ def _replace(path: Path, data: bytes) -> bool:
             return True
         return False
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # a failed write names no file
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None  # a failed write names no file
     finally:
         partial.unlink(missing_ok=True)
 
 
+def temp_folder() -> Path:
+    """The one that the user has chosen, which `tempfile` passes over if it is full."""
+    return Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
+
+
+def require_space(*folders: Path) -> None:
+    for folder in folders:
+        if os.path.isdir(folder) and shutil.disk_usage(folder).free < 2**20:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+
+
 def require_temp_space() -> None:
     """Without it, apt answers as if it had no sources."""
-    folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
-    if os.path.isdir(folder) and shutil.disk_usage(folder).free < 2**20:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
+    require_space(temp_folder())
 
 
 def sha256_of(path: Path) -> str:

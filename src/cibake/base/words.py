@@ -18,6 +18,17 @@ def some(names: Iterable[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
+def so_far(done: float, total: float | None, in_bytes: bool) -> str:
+    """As in `12 of 40`, or `1.5 of 383.0 MB`."""
+    numbers = [f"{each / 1e6:,.1f}" if in_bytes else f"{each:,.0f}" for each in (done, *filter(None, [total]))]
+    return " of ".join(numbers) + (" MB" if in_bytes else "") if done or total else ""
+
+
+def defuse(text: str) -> str:
+    """GitHub's runner obeys `::` at the start of any line that a step prints, and `##[` anywhere in one."""
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text).replace("##[", "## [")
+
+
 def redact(text: str) -> str:
     """`text` without the logins and conda tokens in its URLs."""
     return re.sub(r"(://[^/\s]+(?:/[^/\s]+)*?/t/)[^/\s]+", r"\1***", re.sub(r"://[^/\s]*@", "://", text))

@@ -1,8 +1,7 @@
 """The `cibake` command: finds the subcommand, and turns errors and signals into exit codes."""
 
 import gc
-import importlib
-import json
+import io
 import os
 import signal
 import sys
@@ -11,73 +10,32 @@ from itertools import takewhile
 from typing import NoReturn
 
 import click
-from click.shell_completion import CompletionItem
 
 from cibake import __version__
 from cibake.base.errors import CibakeError, InputError, ToolError
+from cibake.cli import terminal
+from cibake.cli.commands import DEBUG, Commands
 
-# Summaries live here so that `--help` imports no command. Each has the module that holds its `NAME_command`.
-COMMANDS = {
-    "image": ("images", "Build an image, then verify it."),
-    "lock": ("lock", "Resolve a spec and pin every payload by sha256."),
-    "build": ("images", "Build an image from its lock and record a new tag."),
-    "verify": ("images", "Boot an image and check it."),
-    "run": ("running", "Run a command in a fresh copy of an image, as a job would."),
-    "shell": ("running", "Open a shell in a fresh copy of an image."),
-    "render": ("images", "Write the Packer templates and playbooks that a build would run."),
-    "adopt": ("images", "Record an existing image or AMI as a release."),
-    "promote": ("releases", "Point a channel at a verified release."),
-    "rollback": ("releases", "Point a channel back at an earlier release."),
-    "show": ("releases", "Describe one release."),
-    "list": ("releases", "List releases, channels and history."),
-    "diff": ("reading", "Compare two releases, locks or conda environments."),
-    "sbom": ("reading", "Print a release's CycloneDX bill of materials."),
-    "gc": ("releases", "Remove old builds, and what dead builds left."),
-    "init": ("init", "Start a project."),
-    "workarounds": ("reading", "Find per-job installs and patches in CI files."),
-    "schema": ("reading", "Print the JSON Schema of a spec or a report."),
-    "audit": ("audit", "Say whether binaries will load, and why not."),
-    "doctor": ("reading", "Explain what this machine can build."),
-}
 INTERRUPTED = 130
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(
-            importlib.import_module(f"cibake.cli.{COMMANDS[cmd_name][0]}"), f"{cmd_name}_command"
-        )
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, text) for name, (_, text) in COMMANDS.items()])
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        names = [CompletionItem(name, help=text) for name, (_, text) in COMMANDS.items() if name.startswith(incomplete)]
-        return names + click.Command.shell_complete(self, ctx, incomplete)
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, params=[DEBUG], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="cibake")
-def cibake() -> None:
+@click.pass_context
+def cibake(context: click.Context) -> None:
     """Build, verify, promote and roll back CI runner images."""
+    context.call_on_close(terminal.end_group)
 
 
 def _fail(error: CibakeError, *, announce: bool = True) -> int:
-    from cibake.cli.output import error_document
+    from cibake.cli.output import emit, error_document
     from cibake.cli.scratch import explain_full_disk
 
     error = explain_full_disk(error)
     if announce:
-        click.echo(f"error: {error}", err=True)
+        terminal.error(error)
     if "--json" in takewhile("--".__ne__, sys.argv):  # what follows is the command of `run`
-        click.echo(json.dumps(error_document(error)))
+        emit(True, error_document(error), "")
     return error.exit_code
 
 
@@ -91,10 +49,11 @@ def _run() -> int:
     try:
         return int(cibake.main(prog_name="cibake", standalone_mode=False, color=color) or 0)
     except click.ClickException as error:
-        error.show()
+        error.show(said := io.StringIO())
+        terminal.tell(said.getvalue().rstrip())  # it may quote an argument
         return _fail(InputError(error.format_message()), announce=False)
     except (click.Abort, KeyboardInterrupt):
-        click.echo("interrupted", err=True)
+        terminal.tell("interrupted")
         return INTERRUPTED
     except CibakeError as error:
         return _fail(error)

@@ -1,19 +1,23 @@
 """What every command shares: `--json`, progress on stderr, and the result on stdout."""
 
 import json
-import os
-import time
+import logging
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from cibake.base.errors import CibakeError
-from cibake.base.progress import Progress
+from cibake.base.progress import Advance, Progress
+from cibake.base.words import redact
+from cibake.cli import terminal
 
 if TYPE_CHECKING:
     from cibake.catalog.describe import ReleaseInfo
 
+_log = logging.getLogger(__name__)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 target_option = click.option(
     "--target", metavar="TARGET", help="container, wine, vm or ami. The default suits the spec."
@@ -21,27 +25,35 @@ target_option = click.option(
 
 
 class TerminalProgress(Progress):
-    """One line per step on stderr, led by the time elapsed."""
+    """On stderr. Without `groups`, a pipeline's log hides nothing, as when a job's own output follows."""
 
-    def __init__(self) -> None:
-        self._started = time.monotonic()
-
-    def _say(self, text: str) -> None:
-        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        color = False if os.environ.get("NO_COLOR") else None  # the command's own setting does not reach threads
-        click.echo(f"{click.style(f'[{minutes}:{seconds:02}]', dim=True)} {text}", err=True, color=color)
+    def __init__(self, *, groups: bool = True) -> None:
+        self._groups = groups
+        self._group: str | None = None
 
     def stage(self, name: str) -> None:
         super().stage(name)
-        self._say(click.style(name, bold=True))
+        if self._groups:
+            self._group = redact(name)
+            terminal.begin_group(self._group)
+        else:
+            terminal.note(redact(name), bold=True)
 
     def detail(self, text: str) -> None:
         super().detail(text)
-        self._say(f"  {text}")
+        terminal.note(f"  {redact(text)}", group=self._group)
 
     def warn(self, text: str) -> None:
         super().warn(text)
-        self._say(f"{click.style('warning:', fg='yellow')} {text}")
+        terminal.warning(redact(text))
+
+    def status(self, text: str) -> None:
+        _log.debug("Begin %s", text)
+        terminal.set_status(redact(text))
+
+    def bar(self, title: str, total: int | None, *, in_bytes: bool = False) -> AbstractContextManager[Advance]:
+        show = terminal.live_bar if terminal.is_interactive(sys.stderr) else terminal.counting_lines
+        return show(title, total, in_bytes)
 
 
 class Result(NamedTuple):
@@ -54,8 +66,16 @@ class Result(NamedTuple):
 
 def emit(as_json: bool, document: Any, text: str) -> None:
     """Print a command's result, for a program or for a person."""
-    # Still the same JSON, but a GitHub runner finds no command in it.
-    click.echo(json.dumps(document, indent=2).replace("##[", r"##\u005b") if as_json else text)
+    if as_json:
+        emit_json(json.dumps(document, indent=2))
+    else:
+        terminal.end_group()
+        click.echo(text if terminal.is_interactive(sys.stdout) else terminal.plain(text))
+
+
+def emit_json(text: str) -> None:
+    terminal.end_group()
+    click.echo(text.replace("##[", r"##\u005b"))  # still the same JSON, but a GitHub runner finds no command in it
 
 
 def error_document(error: CibakeError) -> dict[str, Any]:

@@ -7,10 +7,9 @@ import click
 
 from cibake import api
 from cibake.base.errors import InputError, RefusedError, ToolError
-from cibake.cli.output import TerminalProgress, emit, json_option, target_option
+from cibake.cli.output import TerminalProgress, emit, emit_json, json_option, target_option
 from cibake.cli.several import only_one
 from cibake.diff.render import as_markdown, as_text
-from cibake.reports.annotations import defuse
 from cibake.reports.schema import SCHEMAS
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "not checked": "cyan"}
@@ -31,7 +30,7 @@ def diff_command(old: str, new: str, target: str | None, markdown: bool, offline
     if markdown and as_json:
         raise InputError("--markdown and --json cannot both be printed", fix="choose one")
     diff = api.diff(only_one(old), only_one(new), target=target, offline=offline, progress=TerminalProgress())
-    emit(as_json, diff.model_dump(mode="json"), as_markdown(diff) if markdown else defuse(as_text(diff)))
+    emit(as_json, diff.model_dump(mode="json"), as_markdown(diff) if markdown else as_text(diff))
 
 
 @click.command("sbom")
@@ -40,7 +39,7 @@ def diff_command(old: str, new: str, target: str | None, markdown: bool, offline
 @json_option
 def sbom_command(ref: str, target: str | None, as_json: bool) -> None:
     """Print a release's bill of materials as CycloneDX JSON. REF is NAME, NAME:TAG or NAME@CHANNEL."""
-    click.echo(api.sbom(only_one(ref), target=target))
+    emit_json(api.sbom(only_one(ref), target=target))
 
 
 @click.command("workarounds")
@@ -60,7 +59,7 @@ def workarounds_command(
     if check and not image:
         raise InputError("--check needs an image", fix="add --image NAME")
     report = api.workarounds(paths, image=image and only_one(image), target=target)
-    emit(as_json, as_json and report.document(), defuse(report.text()))
+    emit(as_json, as_json and report.document(), report.text())
     return RefusedError.exit_code if check and report.counts["covered"] else 0
 
 

@@ -12,6 +12,7 @@ from cibake.base.words import printable
 from cibake.catalog.channels import DEFAULT_CHANNEL
 from cibake.catalog.describe import Disagreement, ImageInfo, MoveInfo
 from cibake.catalog.gc import Item
+from cibake.cli import terminal
 from cibake.cli.output import Result, TerminalProgress, describe_release, emit, json_option, table, target_option
 from cibake.cli.several import for_each, is_several, names_argument, refs_argument
 from cibake.records.ledger import Move
@@ -41,7 +42,7 @@ def _describe_move(moved: MoveInfo) -> Result:
     if moved.rehearsal:
         lines.append("  This is a rehearsal's channel: no runner uses it.")
     for warning in moved.warnings:
-        click.echo(f"{click.style('warning:', fg='yellow')} {warning}", err=True)
+        terminal.warning(warning)
     return Result(moved.model_dump(mode="json"), "\n".join(lines))
 
 

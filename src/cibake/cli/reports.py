@@ -1,6 +1,7 @@
 """The reports that `verify` and `image` print and write."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,19 +11,20 @@ from typing import Any, TypeVar
 import click
 
 from cibake.base.errors import CibakeError, InputError, RefusedError
-from cibake.base.words import printable
+from cibake.cli import terminal
 from cibake.cli.output import Result, emit, json_option
-from cibake.diff.render import suspects_text
 from cibake.project import Project
 from cibake.records.finding import Finding
 from cibake.records.recipe import Recipe
 from cibake.records.shipped import load_locked_spec
 from cibake.reports import annotations, junit, markdown, text
 from cibake.reports.contents import line_of
-from cibake.reports.outcome import IF_UNNEEDED, Outcome
+from cibake.reports.outcome import Outcome
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_COLORS = {"FAIL": "red", "FAILED": "red", "WARN": "yellow", "WAIVED": "magenta", "PASSED": "green"}
+_LABEL = re.compile(rf"(?m)^({'|'.join(_COLORS)})(?=  )")
 
 
 def report_options(command: Command) -> Command:
@@ -32,6 +34,7 @@ def report_options(command: Command) -> Command:
         click.option("--html", type=_FILE, help="Also write one self-contained web page."),
         click.option("--summary", type=_FILE, help="Also add a Markdown summary to the end of FILE."),
         click.option("--annotations", is_flag=True, help="Also print the findings as GitHub annotations, on stderr."),
+        click.option("-v", "--verbose", is_flag=True, help="Also list each check that passed."),
         json_option,
     ]
     for option in reversed(options):
@@ -46,6 +49,7 @@ class Reports:
     summary: Path | None = None
     annotations: bool = False
     as_json: bool = False
+    verbose: bool = False
 
     def __post_init__(self) -> None:
         """A file that cannot be written should stop the command before a build, not after it."""
@@ -72,6 +76,7 @@ class Reports:
             own.write_text(content, encoding="utf-8")
 
         if self.annotations:
+            terminal.end_group()
             for line in annotations.render(outcome, _locator(project, recipe)):
                 click.echo(line, err=True)
         if self.junit:
@@ -84,21 +89,11 @@ class Reports:
             with self.summary.open("a", encoding="utf-8") as stream:
                 stream.write(markdown.render(outcome))
         code = 0 if outcome.passed else RefusedError.exit_code
-        return Result(outcome.model_dump(mode="json"), annotations.defuse(_for_a_terminal(outcome)), code)
+        return Result(outcome.model_dump(mode="json"), _colored(text.render(outcome, passes=self.verbose)), code)
 
 
-def _for_a_terminal(outcome: Outcome) -> str:
-    lines = [text.render(outcome)]
-    if outcome.other_objections:
-        lines += ["Why it cannot be promoted:", *(f"  {printable(reason)}" for reason in outcome.other_objections)]
-    if outcome.suggested_waivers:
-        lines += ["", f"{IF_UNNEEDED}:", outcome.suggested_waivers]
-    lines += [f"Note: {printable(note)}" for note in outcome.notes]
-    if outcome.suspects:
-        lines += ["", suspects_text(outcome.suspects)]
-    if outcome.tag and outcome.passed:
-        lines.append(f"Next: cibake promote {outcome.title}")
-    return "\n".join(lines)
+def _colored(report: str) -> str:
+    return _LABEL.sub(lambda label: click.style(label[0], fg=_COLORS[label[0]], bold=True), report)
 
 
 def _locator(project: Project, recipe: Recipe | None) -> annotations.Locate:

@@ -23,8 +23,9 @@ workspace_option = click.option(
 
 
 def _own_streams() -> dict[str, Any]:
-    """Without those that are closed."""
-    return {name: stream.buffer for name in ("stdin", "stdout", "stderr") if (stream := getattr(sys, name))}
+    """Without those that are closed. The job's output follows the progress, and must not land in a group of it."""
+    streams = {name: stream.buffer for name in ("stdin", "stdout", "stderr") if (stream := getattr(sys, name))}
+    return streams | {"progress": TerminalProgress(groups=False)}
 
 
 def _in_turn(ref: str, start: Callable[[str], int]) -> int:
@@ -44,7 +45,7 @@ def run_command(ref: str, command: tuple[str, ...], **options: Any) -> int:
     REF is NAME (its newest build), NAME:TAG or NAME@CHANNEL. It need not be verified.
     The images of a matrix take turns, and the status is that of the first to fail.
     """
-    return _in_turn(ref, lambda each: api.run(each, command, **options, **_own_streams(), progress=TerminalProgress()))
+    return _in_turn(ref, lambda each: api.run(each, command, **options, **_own_streams()))
 
 
 @click.command("shell")
@@ -56,4 +57,4 @@ def run_command(ref: str, command: tuple[str, ...], **options: Any) -> int:
 def shell_command(ref: str, line: str | None, **options: Any) -> int:
     """Open bash, or cmd, in a fresh, disposable copy of a release."""
     ref = only_one(ref) if line is None else ref
-    return _in_turn(ref, lambda each: api.shell(each, line, **options, **_own_streams(), progress=TerminalProgress()))
+    return _in_turn(ref, lambda each: api.shell(each, line, **options, **_own_streams()))

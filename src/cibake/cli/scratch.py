@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cibake.base.errors import CibakeError, ToolError
-from cibake.base.files import remove_tree, require_temp_space
+from cibake.base.files import remove_tree, require_temp_space, temp_folder
 from cibake.project import Project
 
 _PREFIX = "cibake-scratch-"
@@ -60,7 +60,7 @@ def explain_full_disk(error: CibakeError) -> CibakeError:
     with suppress(CibakeError, OSError):
         project = Project.open()
         places |= {"CIBAKE_CACHE": project.cache, "CIBAKE_HOME": project.home}
-        places["TMPDIR"] = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
+        places["TMPDIR"] = temp_folder()
     lines = ["free some space, as `cibake gc --delete` does, in one of these or in the store that holds the images"]
     for variable, path in places.items():
         with suppress(OSError):

@@ -7,6 +7,7 @@ import click
 from cibake import api
 from cibake.base.errors import CibakeError, InputError
 from cibake.base.words import count, some
+from cibake.cli import terminal
 from cibake.cli.output import Result, emit, error_document
 from cibake.cli.scratch import explain_full_disk
 
@@ -27,17 +28,17 @@ def for_each(refs: Sequence[str], as_json: bool, act: Callable[[str], Result]) -
         return result.code
     results: dict[str, Result] = {}
     for ref in api.names(*refs):
-        click.echo(click.style(f"== {ref}", bold=True), err=True)
+        terminal.tell(f"== {ref}", bold=True)
         try:
             results[ref] = act(ref)
         except CibakeError as raised:
             error = explain_full_disk(raised)
-            click.echo(f"error: {error}", err=True)
+            terminal.error(error)
             results[ref] = Result({"name": ref, **error_document(error)}, "", error.exit_code)
         if results[ref].text and not as_json:
-            click.echo(results[ref].text)
+            emit(False, None, results[ref].text)
     if failed := [ref for ref, result in results.items() if result.code]:
-        click.echo(f"{len(failed)} of {count(len(results), 'image')} failed: {', '.join(failed)}", err=True)
+        terminal.tell(f"{len(failed)} of {count(len(results), 'image')} failed: {', '.join(failed)}")
     if as_json:
         emit(True, {"images": [result.document for result in results.values()]}, "")
     return max(result.code for result in results.values())

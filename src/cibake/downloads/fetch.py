@@ -59,7 +59,10 @@ def fetch(
         if offline:
             _refuse_remote(store, missing)
         _announce(missing, progress)
-        with ExitStack() as clients:
+        sizes = [payload.size or 0 for payload in missing]
+        total = sum(sizes) if all(sizes) else None
+        with ExitStack() as clients, progress.bar("Downloading", total, in_bytes=True) as advance:
+            store = Store(project, advance)
             through = cache(lambda proxy: clients.enter_context(open_client(proxy, project.settings.mirrors.urls)))
             downloader = _Downloader(project, spec, relock, store, progress, through(None), through)
             try:

@@ -15,6 +15,7 @@ from cibake.base.checked import note_use
 from cibake.base.claims import claim
 from cibake.base.errors import InputError, ToolError
 from cibake.base.files import remove_tree, sha256_of
+from cibake.base.progress import Advance
 from cibake.downloads.net import NETWORK_FIX, GoneError, Location, TransientError, local_path, request, retrying
 from cibake.host.cache import STORE, perishable_mark
 from cibake.project import Project
@@ -42,7 +43,10 @@ def _shared_folder(path: Path) -> Path:
 
 
 class Store:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, advance: Advance = int) -> None:
+        """`advance` is told of the bytes that arrive, and of those that are thrown away."""
+        self._advance = advance
+        self._counted: dict[Path, int] = {}
         self._project = project
         self._root = project.cache / STORE
         self.stop = threading.Event()  # once set, downloads under way end at their next chunk
@@ -67,6 +71,7 @@ class Store:
     def download(self, client: httpx.Client, location: Location, sha256: str, file: str, size: int | None) -> Path:
         with self._partial(sha256) as partial:
             if found := self.find(sha256, file):  # another process was quicker
+                self._count(partial, _size(found))
                 return found
             remove_tree(self.path(sha256, file))
             while True:
@@ -103,6 +108,7 @@ class Store:
             yield folder / key
 
     def _keep(self, partial: Path, sha256: str, file: str) -> Path:
+        self._count(partial, _size(partial))
         partial.chmod(0o644)
         claim(folder := self._root / sha256)
         return partial.replace(_shared_folder(folder) / file)
@@ -144,6 +150,7 @@ class Store:
                 for chunk in response.iter_raw():
                     self._check_wanted()
                     stream.write(chunk)
+                    self._count(partial, stream.tell())
                     if size is not None and stream.tell() > size:
                         return
             # Without a stated length, a dropped connection looks like the end of the file.
@@ -151,6 +158,10 @@ class Store:
             total = int(span[2]) if span and span[2] else size
             if not framed and total and _size(partial) < total:
                 raise TransientError(f"{location} ended before the file did", fix=NETWORK_FIX)
+
+    def _count(self, partial: Path, size: int) -> None:
+        self._advance(size - self._counted.get(partial, 0))
+        self._counted[partial] = size
 
     def _check_wanted(self) -> None:
         if self.stop.is_set():

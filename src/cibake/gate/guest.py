@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import logging
 import queue
 import subprocess
 import threading
@@ -17,6 +18,7 @@ from cibake.host.tools import logged
 from cibake.transport.access import Access
 from cibake.transport.skips import Listener
 
+_log = logging.getLogger(__name__)
 DEADLINE = 900.0
 _Args = ParamSpec("_Args")
 _Facts = TypeVar("_Facts")
@@ -123,6 +125,7 @@ class Guest:
             request: dict[str, Any] = {"op": PROBES.get(op, op), "args": args}
             if (slowdown := self._access.slowdown) > 1:
                 request["slowdown"], deadline = slowdown, deadline * slowdown
+            _log.debug("Ask the guest: %s", request["op"])  # the arguments may hold a test's secrets
             self._requests.put(json.dumps(request).encode() + b"\n")
             try:
                 line = self._answers.get(timeout=deadline)

@@ -62,6 +62,7 @@ class Recorder:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._waiting.update(session.items)
+        self._emit(collected=len(session.items), shipped=self._shipped)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:

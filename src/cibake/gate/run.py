@@ -1,18 +1,20 @@
 """Runs the suites in a process of their own, and collects what they found."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from cibake.base import resources
 from cibake.base.errors import ToolError
-from cibake.base.progress import SILENT, Progress
+from cibake.base.files import require_space, temp_folder
+from cibake.base.progress import SILENT, Advance, Progress
 from cibake.gate.libraries import load_timeout
 from cibake.host.tools import logged
 from cibake.project import Project
@@ -22,6 +24,7 @@ from cibake.rules.checks import NO_SPEC
 from cibake.rules.waivers import today, waive
 from cibake.transport.access import Access
 
+_log = logging.getLogger(__name__)
 # Each of these could change which tests run, or what an `assert` does.
 _UNWANTED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
 
@@ -49,6 +52,7 @@ def boot_and_run(
         "recipe": recipe.model_dump(mode="json"),
         "shipped": str(resources.SUITES),
         "own": str(own) if joins else None,
+        "debug": _log.isEnabledFor(logging.DEBUG),
     }
     session = _start(project, log)
     assert session.stdin and session.stdout
@@ -59,12 +63,27 @@ def boot_and_run(
                 with suppress(BrokenPipeError):
                     session.stdin.write(json.dumps(order | {"access": access.model_dump(mode="json")}).encode() + b"\n")
                     session.stdin.flush()
-                return _follow(session.stdout, recipe, log, progress)
+                outcome = _follow(session.stdout, recipe, log, progress)
+                if not outcome.complete or any(result.status == "failed" for result in outcome.results):
+                    _require_space(project)
+                return outcome
+            except ToolError:
+                _require_space(project)
+                raise
             finally:
                 _end(session)  # before the machine that it is connected to
     finally:
         if session.returncode is None:
             _end(session)
+
+
+def _require_space(project: Project) -> None:
+    """A full disk here is no fault of the image. The space comes back with the end of the machine, so look now."""
+    try:
+        require_space(project.home, project.cache, temp_folder())
+    except OSError as error:
+        problem = f"the image could not be checked: {error.strerror}"
+        raise ToolError(problem, where=error.filename, fix="free some space, and verify again") from None
 
 
 def _start(project: Project, log: Path) -> "subprocess.Popen[bytes]":
@@ -84,18 +103,26 @@ def _start(project: Project, log: Path) -> "subprocess.Popen[bytes]":
 
 def _follow(events: Iterable[bytes], recipe: Recipe, log: Path, progress: Progress) -> Outcome:
     results, inventory = [], None
-    for line in events:
-        match json.loads(line):
-            case {"started": name}:
-                progress.detail(name)
-            case {"result": result}:
-                results.append(waive(Result.model_validate(result), recipe.spec.waivers, today()))
-            case {"inventory": listed}:
-                inventory = Inventory.model_validate(listed)
-            case {"lost": problem, "fix": fix}:
-                raise ToolError(problem, fix=fix)
-            case {"complete": complete}:
-                return Outcome(results, complete, inventory)
+    advance: Advance = int
+    with ExitStack() as bar:
+        for line in events:
+            match json.loads(line):
+                case {"collected": total, "shipped": shipped}:
+                    bar.close()
+                    advance = bar.enter_context(progress.bar("Checks" if shipped else "Your tests", total))
+                case {"started": name}:
+                    progress.status(name)
+                case {"result": result}:
+                    results.append(waive(Result.model_validate(result), recipe.spec.waivers, today()))
+                    advance(1)
+                case {"inventory": listed}:
+                    inventory = Inventory.model_validate(listed)
+                case {"debug": message}:
+                    _log.debug(message)
+                case {"lost": problem, "fix": fix}:
+                    raise ToolError(problem, fix=fix)
+                case {"complete": complete}:
+                    return Outcome(results, complete, inventory)
     raise ToolError("pytest ended before the suites did", fix=f"read {log}")
 
 

@@ -2,10 +2,12 @@
 
 import gc
 import json
+import logging
 import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,15 @@ from cibake.gate.recorder import Recorder
 from cibake.plan.plan import Plan
 from cibake.records.recipe import Recipe
 from cibake.transport.access import Access
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, send: Callable[..., None]) -> None:
+        super().__init__()
+        self._send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._send(debug=record.getMessage())
 
 
 def main() -> None:
@@ -42,6 +53,9 @@ def main() -> None:
         events.write(json.dumps(event) + "\n")
         events.flush()
 
+    if order["debug"]:
+        logging.getLogger("cibake").setLevel(logging.DEBUG)
+        logging.getLogger("cibake").addHandler(_Forwarder(emit))
     plan = Plan(Recipe.model_validate(order["recipe"]))
     try:
         with Guest(Access.model_validate(order["access"])) as guest:

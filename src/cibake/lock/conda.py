@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import logging
 import re
 from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
@@ -26,13 +27,14 @@ from rattler.networking import AddHeadersMiddleware, RetryMiddleware
 from cibake.base.checked import note_use
 from cibake.base.claims import claim
 from cibake.base.errors import InputError, ToolError
-from cibake.base.words import redact
+from cibake.base.words import loggable, redact
 from cibake.downloads.net import LOGIN_FIX, NETWORK_FIX, Location
 from cibake.downloads.registries import CONDA_FORGE
 from cibake.lock.context import Context, Want, nearest
 from cibake.records.lock import Payload
 from cibake.spec.entries import package_name
 
+_log = logging.getLogger(__name__)
 T = TypeVar("T")
 _LINES_SHOWN = 20
 
@@ -113,6 +115,7 @@ class Conda:
         return max(holders, key=lambda source: len(self._channels[source].url), default=CONDA_FORGE)
 
     def _login_header(self, host: str, path: str) -> dict[str, str] | None:
+        _log.debug("Request %s", loggable(f"conda://{host}{path}").removeprefix("conda://"))  # rattler asks for each
         for location in self._channels.values():
             root = urlsplit(location.url)
             if location.login and host == root.hostname and path.startswith(root.path.rstrip("/") + "/"):

@@ -59,7 +59,8 @@ class Context:
         return registry(self.project, self.spec, source)
 
     def pin(self, location: Location, file: str) -> tuple[str, int]:
-        return Store(self.project).pin(self.client, location, file)
+        with self.progress.bar("Downloading", None, in_bytes=True) as advance:
+            return Store(self.project, advance).pin(self.client, location, file)
 
     def index_files(self, source: str, package: str) -> list[IndexFile]:
         if (source, package) not in self._pages:

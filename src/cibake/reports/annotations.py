@@ -1,8 +1,8 @@
-"""Findings as GitHub Actions' workflow commands, and text that must not be taken for one."""
+"""Findings as GitHub Actions' workflow commands."""
 
-import re
 from collections.abc import Callable
 
+from cibake.base.words import defuse as defuse
 from cibake.base.words import printable, some
 from cibake.records.finding import Finding
 from cibake.reports.outcome import Outcome, described, groups_of
@@ -39,8 +39,3 @@ def _command(command: str, title: str, where: str | None, message: list[str]) ->
 
 def _escape(text: str, special: str) -> str:
     return "".join(f"%{ord(char):02X}" if char in f"{special}\n" else char for char in defuse(text))
-
-
-def defuse(text: str) -> str:
-    """The runner obeys `::` at the start of any line that a step prints, and `##[` anywhere in one."""
-    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text).replace("##[", "## [")

@@ -1,9 +1,11 @@
 """A temporary instance's VPC, and who may reach the instance."""
 
+import logging
 from ipaddress import ip_address
 from typing import Any
 
 from cibake.base.errors import InputError, ToolError
+from cibake.base.words import loggable
 from cibake.host.aws import Session, aws_errors
 from cibake.settings import is_too_wide
 
@@ -52,6 +54,7 @@ def ingress_rule(session: Session, vpc: dict[str, Any], port: int) -> dict[str, 
 def _own_address(service: str) -> str:
     import httpx
 
+    logging.getLogger(__name__).debug("GET %s", loggable(service))
     try:
         # Past any proxy, as SSH and WinRM will go.
         address = ip_address(httpx.get(service, timeout=15, trust_env=False).raise_for_status().text.strip())

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cibake.guest.probes.facts import Skipped
+from cibake.host.tools import logged
 from cibake.targets.wine.prefix import Prefix
 from cibake.targets.wine.skips import skips_of
 from cibake.transport.skips import Log
@@ -74,7 +75,7 @@ async def _watch(source: Any, sink: Any, log: Log) -> bool:
 async def _execute(prefix: Prefix, skipped: list[Skipped] | None, session: asyncssh.SSHServerProcess[bytes]) -> None:
     argv, env = prefix.shell(session.command or "exit")
     process = await asyncio.create_subprocess_exec(
-        *argv,
+        *logged(argv),
         env=env,
         cwd=prefix.folder / "drive_c",
         stdin=asyncio.subprocess.PIPE,
