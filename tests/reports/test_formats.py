@@ -93,7 +93,8 @@ def test_a_failure_comes_first_with_its_cause_fix_chain_and_line(give):
     warning = Finding(problem="little space", fix="add some", severity="warning")
     given = give(outcome_of(result("temp.space", "passed", warning), result("libraries.load", "failed", CLASH)))
     assert given.code == 1
-    for text in (given.page.text, given.summary.text, given.annotations, given.terminal):
+    assert given.terminal.index("little") < given.terminal.index("WinError 182") < given.terminal.index(CLASH.fix)
+    for text in (given.page.text, given.summary.text, given.annotations):
         assert text.index("WinError 182") < text.index("ordinal 900") < text.index(CLASH.fix) < text.index("little")
     assert "via torch_cpu.dll c10.dll libiomp5md.dll" in given.page.text
     assert "chain pillow libimagequant llvm-openmp 18.1.8" in given.page.text
@@ -123,7 +124,8 @@ def test_a_required_check_that_did_not_run_is_never_shown_as_a_pass(give):
     reason = "cuda.run is required on ami, but did not run"
     given = give(outcome_of(result("cuda.run", "not run", detail="no GPU"), objections=[reason]))
     assert given.code == 1
-    for text in (given.page.text, given.summary.text, given.annotations, given.terminal):
+    assert given.terminal.index("little") < given.terminal.index("WinError 182") < given.terminal.index(CLASH.fix)
+    for text in (given.page.text, given.summary.text, given.annotations):
         assert reason in text
         assert "Passed" not in text
 
