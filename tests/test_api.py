@@ -8,7 +8,7 @@ from cibake import api
 from cibake.cli.commands import COMMANDS
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, "outdated"])
+@pytest.mark.parametrize("name", [*(name for name in COMMANDS if name != "aws"), "aws_template", "outdated"])
 def test_each_command_has_a_typed_and_documented_function(name):
     assert name in api.__all__
     function = getattr(api, name)

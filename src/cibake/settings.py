@@ -1,22 +1,32 @@
 """`cibake.toml`: what belongs to a team's site rather than to an image."""
 
+import os
 import re
 import tomllib
 from collections.abc import Sequence
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from cibake.base.errors import InputError
 from cibake.base.model import Model, check_format
 from cibake.base.problems import explain
 from cibake.base.sizes import Size
 from cibake.base.text import line_at, read_text
-from cibake.base.values import Invalid, Place, Variable, matching
+from cibake.base.values import Invalid, Name, Place, Variable, matching
 
 FORMAT = 1  # a file need not state it
+REVIEW_VARIABLE = "CIBAKE_AWS_REVIEW"
 # What is usually wrong with a line that does not parse, by what it holds.
 _CAUSES = {
     "\\": "put Windows paths in single quotes",
@@ -98,7 +108,32 @@ class ArmInstances(Model):
     gpu_instance_type: str = "g5g.xlarge"
 
 
+def _switch(value: object) -> object:
+    """`true` stands for a table of defaults."""
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+class FastLaunch(Model):
+    channels: list[Name] = ["stable"]
+    images: list[Name] | None = None  # by default every Windows image
+    snapshots: PositiveInt = 5  # kept ready for each AMI
+    parallel_launches: Annotated[int, Field(ge=6)] = 6  # of the instances that prepare them
+
+
+_Principal = Annotated[
+    str,
+    BeforeValidator(lambda given: re.sub(r"^(\d{4})-(\d{4})-(\d{4})$", r"\1\2\3", str(given))),
+    matching(
+        r"[0-9]{12}|arn:[a-z-]+:organizations::[0-9]{12}:(organization/o-[a-z0-9]+|ou/o-[a-z0-9]+/ou-[a-z0-9-]+)",
+        "an account, an organization or a unit",
+        'give an account\'s 12 digits, as in "111122223333", or the ARN of an organization or one of its units',
+    ),
+]
+
+
 class Aws(Model):
+    role: ClassVar[str] = "release"  # the one of the stack's roles that builds in this catalog
+
     region: Region  # where images are built and verified
     regions: list[Region] = []  # further regions that channels serve
     profile: str | None = None  # otherwise boto3's usual credentials
@@ -116,6 +151,8 @@ class Aws(Model):
     instance_profile: str | None = None
     volume_size: PositiveInt | None = None  # in GiB
     volume_type: str = "gp3"
+    volume_throughput: Annotated[int, Field(ge=125, le=1000)] | None = None  # in MiB/s; Packer 1.9.5 takes no more
+    volume_initialization_rate: Annotated[int, Field(ge=100, le=300)] | None = None  # in MiB/s
     encrypt: bool = False
     kms_keys: dict[Region, str] = {}
     boot_timeout: PositiveInt | None = None  # seconds for an instance to let cibake in
@@ -124,6 +161,29 @@ class Aws(Model):
     windows_transport: Literal["ssh", "winrm"] = "ssh"
     stages: bool | None = None  # whether to save a stage as an AMI; by default, only after the slowest installs
     tags: dict[TagKey, TagValue] = {}
+    fast_launch: Annotated[FastLaunch | None, BeforeValidator(_switch)] = None
+    share_with: list[_Principal] = []
+
+    @model_validator(mode="after")
+    def _agrees(self) -> Self:
+        if self.volume_throughput and self.volume_type != "gp3":
+            raise Invalid(f"a {self.volume_type} volume has no throughput to set", "use gp3", "volume_throughput")
+        for region in self.all_regions if self.share_with else ():
+            key = self.kms_keys.get(region)
+            if "alias/aws/" in key if key else self.encrypt or self.region in self.kms_keys:
+                fix = f'give `kms_keys` a key of your own there, as in {region} = "alias/runners"'
+                raise Invalid(f"AMIs in {region} would get AWS's own key, which cannot be shared", fix, "share_with")
+        return self
+
+    def for_review(self) -> "Aws":
+        """A catalog beside this one, for builds that nobody has approved. IAM cannot guard a part of a ledger."""
+        own = {"prefix": f"{self.prefix}-review", "regions": [], "fast_launch": None, "share_with": []}
+        return _ReviewAws.model_validate({**dict(self), **own, "released": self})
+
+    @property
+    def as_written(self) -> "Aws":
+        """As cibake.toml has it, also in a review job."""
+        return getattr(self, "released", self)
 
     @property
     def all_regions(self) -> list[str]:
@@ -132,6 +192,11 @@ class Aws(Model):
     def instances(self, arch: str) -> "Aws | ArmInstances":
         """Its `instance_type` and `gpu_instance_type` are the ones for images of `arch`."""
         return self.aarch64 if arch == "aarch64" else self
+
+
+class _ReviewAws(Aws):
+    role = "review"
+    released: Aws
 
 
 class Containers(Model):
@@ -174,10 +239,18 @@ def read_settings(path: Path) -> Settings:
     document = _parse(text, path.name)
     check_format(document.pop("format", FORMAT), FORMAT, f"{path.name}:{_line_of(text, ['format'])}")
     try:
-        return Settings.model_validate(document)
+        settings = Settings.model_validate(document)
     except ValidationError as error:
         keys, problem, fix = explain(Settings, error)
         raise InputError(problem, where=f"{path.name}:{_line_of(text, keys)}", fix=fix) from None
+    return settings.model_copy(update={"aws": settings.aws.for_review()}) if settings.aws and _reviewing() else settings
+
+
+def _reviewing() -> bool:
+    given = os.environ.get(REVIEW_VARIABLE, "").strip().lower()
+    if given not in ("", "0", "false", "1", "true"):
+        raise InputError(f"{REVIEW_VARIABLE} is neither true nor false", fix="set it to true, or unset it")
+    return given in ("1", "true")
 
 
 def _parse(text: str, shown: str) -> dict[str, Any]:

@@ -77,9 +77,9 @@ def test_what_the_released_policy_may_not_ask_is_not_checked(cloud, project):
 
 def test_each_missing_permission_is_named(cloud, project):
     scratch = project()
-    needed = allowed("Bucket", "Objects", "Channels", "Look", "Copy", "Build", "TagWhatIsNew", "ChangeWhatIsOurs")
+    needed = allowed("Bucket", "Objects", "Channels", "Look", "Launch", "Save", "TagWhatIsNew", "ChangeWhatIsOurs")
     untried = {"s3:AbortMultipartUpload", "ec2:DescribeInstanceTypeOfferings"}
-    simulated = {*SIMULATED, "ssm:GetParameter", "ssm:PutParameter"}
+    simulated = allowed(*SIMULATED)
     cloud.account.allow_only(allowed() - simulated)
     (warning,) = found(scratch, "warning")
     assert all(action in warning for action in simulated)

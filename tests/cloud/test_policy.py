@@ -1,4 +1,4 @@
-"""The documented policy. Every test cloud also checks, as it ends, that the policy allows all that was called."""
+"""The roles' policy. Every test cloud also checks, as it ends, that the policy allows all that was called."""
 
 import boto3
 import pytest

@@ -22,10 +22,12 @@ _MODULES = {
     "releases": ("promote", "rollback", "show", "list", "gc"),
     "reading": ("diff", "sbom", "workarounds", "schema", "audit", "doctor"),
     "starting": ("init",),
+    "aws": ("aws_template",),
 }
 
 if TYPE_CHECKING:
     from cibake.api.adopting import adopt
+    from cibake.api.aws import aws_template
     from cibake.api.building import build, render
     from cibake.api.locking import lock, outdated
     from cibake.api.naming import names
@@ -50,7 +52,7 @@ else:
 # fmt: off
 __all__ = [
     "CibakeError", "InputError", "Progress", "Project", "RefusedError", "ToolError",
-    "adopt", "audit", "build", "diff", "doctor", "gc", "image", "init", "list", "lock", "names", "outdated",
-    "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify", "workarounds",
+    "adopt", "audit", "aws_template", "build", "diff", "doctor", "gc", "image", "init", "list", "lock", "names",
+    "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify", "workarounds",
 ]
 # fmt: on

@@ -10,6 +10,7 @@ GROUPS = {
     "Start": {
         "init": ("init", "Start a project.", "trainer --from environment.yml"),
         "doctor": ("reading", "Explain what this machine can build.", "--target container"),
+        "aws": ("aws", "Print CloudFormation that prepares an AWS account.", "template > cibake-stack.yml"),
         "workarounds": ("reading", "Find per-job installs and patches in CI files.", ".github --image linux-cpu"),
         "adopt": ("images", "Record an existing image or AMI as a release.", "runner registry.example.com/runner:7"),
     },

@@ -30,6 +30,7 @@ _BAD_KEYS = {
     "UnrecognizedClientException",
 }
 _IAM_ACTIONS = {"ListObjectsV2": "ListBucket", "HeadBucket": "ListBucket", "HeadObject": "GetObject"}
+ALLOW = "allow it; `cibake aws template` prints the policy that cibake needs, and docs/aws.md says which role does what"
 _LAUNCH_ADVICE = {
     "VcpuLimitExceeded": "wait for other instances to end, or raise the quota that `cibake doctor --aws` names",
     "InsufficientInstanceCapacity": "try again later, or choose another instance type or `subnet` under [aws]",
@@ -37,7 +38,7 @@ _LAUNCH_ADVICE = {
     "PendingVerification": "wait for AWS's mail that says the account may use this region",
     "OptInRequired": "subscribe to the base in AWS Marketplace, or finish the account's sign-up",
     "Unsupported": "name a `subnet` in a zone that offers the instance type; `cibake doctor --aws` lists them",
-    "UnauthorizedOperation": "allow it; docs/aws.md has the policy that cibake needs",
+    "UnauthorizedOperation": ALLOW,
 }
 _FREE_PLAN = "not eligible for Free Tier"  # its code, InvalidParameterCombination, has many other causes
 _LEAVE_FREE_PLAN = "move the account from AWS's free plan to the paid plan: the free one launches only small types"
@@ -179,7 +180,7 @@ def _refusal(error: Any) -> CibakeError:
     action = _IAM_ACTIONS.get(error.operation_name, error.operation_name)
     call = f"{service}:{action} in {region}" if service else action
     if is_denial(error):
-        return ToolError(f"AWS denied {call}: {said}", fix="allow it; docs/aws.md has the policy that cibake needs")
+        return ToolError(f"AWS denied {call}: {said}", fix=ALLOW)
     if code in _BAD_KEYS:
         return ToolError(f"AWS did not accept the credentials for {call}: {said}", fix=SIGN_IN)
     if code in _THROTTLED:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cibake.base.errors import InputError
 from cibake.base.progress import Progress
@@ -32,6 +32,15 @@ class Existing(NamedTuple):
     label: str = ""  # words that may name its system
 
 
+class AccountTemplate(NamedTuple):
+    """What a cloud account needs, for the cloud's own tool to deploy."""
+
+    text: str  # YAML
+    document: dict[str, Any]  # the same, as JSON
+    stack: str  # a name to deploy it under
+    regions: list[str]  # where it has something to make
+
+
 class Target(BaseFinder, Builder, Booter, Publisher):
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -58,6 +67,12 @@ class Target(BaseFinder, Builder, Booter, Publisher):
     def examine_account(self, specs: Mapping[str, Spec]) -> list[Observation]:
         """Whether the target's cloud account, if it has one, can build, verify and promote these."""
         return []
+
+    def account_template(
+        self, *, github: str | None, gitlab: str | None, branch: str | None, oidc: bool
+    ) -> AccountTemplate:
+        """What the target's cloud account needs, with roles for that repository's jobs."""
+        raise InputError(f"the {self.name} target has no cloud account", fix="choose another target")
 
     @abstractmethod
     def clean_up(self, workspace: Workspace, *, keep_artifact: bool) -> None:

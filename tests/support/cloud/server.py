@@ -111,7 +111,7 @@ def running_cloud():
             cloud.client("s3").create_bucket(Bucket=BUCKET)
             yield cloud
             beyond = {call.action for call in gateway.history} - allowed()
-            assert not beyond, f"the policy in docs/aws.md does not allow {sorted(beyond)}"
+            assert not beyond, f"the policy does not allow {sorted(beyond)}"
         finally:
             server.shutdown()
             server.server_close()

@@ -27,7 +27,7 @@ from cibake.targets.ami.account.keys import examine_keys
 from cibake.targets.ami.instance_types import verifier_type
 from cibake.targets.ami.launch import Launch, root_size, transport_for
 from cibake.targets.ami.removal import instances, remove_all
-from cibake.targets.base import Target, refuse_other_drives
+from cibake.targets.base import AccountTemplate, Target, refuse_other_drives
 from cibake.targets.workspaces import open_workspace
 from cibake.transport.access import Access
 
@@ -130,6 +130,14 @@ class Ami(Target):
         from cibake.targets.ami.account.examine import examine_for_specs
 
         return examine_for_specs(self.session, specs)
+
+    def account_template(
+        self, *, github: str | None, gitlab: str | None, branch: str | None, oidc: bool
+    ) -> AccountTemplate:
+        from cibake.targets.ami.stack.template import stack_template
+        from cibake.targets.ami.stack.trust import choose_trust
+
+        return stack_template(self.aws, choose_trust(self.project.root, github, gitlab, branch, oidc))
 
     def origin(self, plan: Plan) -> dict[str, Any]:
         return self.aws.model_dump(include=_SHAPE_AN_AMI) | {"key": self.aws.kms_keys.get(self.aws.region)}

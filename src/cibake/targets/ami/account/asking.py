@@ -9,6 +9,8 @@ from cibake.base.progress import Progress
 from cibake.host.aws import Session, aws_errors, is_denial
 from cibake.host.observations import Observation
 
+_TO_CHECK = "to have it checked, add the `Doctor` statements of `cibake aws template`"
+
 
 class Findings(list[Observation]):
     def add(self, subject: str, state: Any, text: str, fix: str | None = None) -> None:
@@ -41,7 +43,7 @@ class Findings(list[Observation]):
             with aws_errors():
                 yield
         except CibakeError as error:
-            fix = "to have it checked, add the `Doctor` statements of docs/aws.md" if is_denial(error) else error.fix
+            fix = _TO_CHECK if is_denial(error) else error.fix
             self.add(subject, "not checked", f"{what}: {error.problem}", fix)
 
 

@@ -8,22 +8,15 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from cibake.base.errors import ToolError
 from cibake.base.words import some
-from cibake.host.aws import Session, aws_errors, bars_launching, is_denial
+from cibake.host.aws import ALLOW, Session, aws_errors, bars_launching, is_denial
 from cibake.targets.ami import tags
 from cibake.targets.ami.account.asking import Findings
 from cibake.targets.ami.launch import launch_request
+from cibake.targets.ami.stack.policy import statements
 
-# These name an instance, a group or an AMI that does not exist yet, so no dry run can try them.
-SIMULATED = tuple(
-    f"ec2:{action}"
-    for action in (
-        *("AuthorizeSecurityGroupIngress", "CopyImage", "CreateImage", "CreateTags", "DeleteKeyPair"),
-        *("DeleteSecurityGroup", "DeleteSnapshot", "DeleteTags", "DeregisterImage", "GetConsoleOutput"),
-        *("GetPasswordData", "ModifyImageAttribute", "ModifyInstanceAttribute", "StopInstances", "TerminateInstances"),
-    )
-)
+# The policy's statements that no dry run can try, since their instance, group or AMI does not exist yet.
+SIMULATED = ("Channels", "Save", "ChangeWhatIsOurs")
 _NOT_ALWAYS = {"ec2:DescribeRegions", "ec2:DescribeVolumes"}  # Packer calls these only with some settings
-_ALLOW = "allow it; docs/aws.md has the policy that cibake needs"
 
 
 def try_requests(found: Findings, session: Session, vpc: str, instance_type: str, image: dict[str, Any] | None) -> None:
@@ -58,7 +51,7 @@ def try_requests(found: Findings, session: Session, vpc: str, instance_type: str
             if is_denial(error) and (
                 aws.security_groups or operation != "run_instances" or ":security-group/" not in error.problem
             ):
-                found.add("policy", "warning" if action in _NOT_ALWAYS else "problem", error.problem, _ALLOW)
+                found.add("policy", "warning" if action in _NOT_ALWAYS else "problem", error.problem, ALLOW)
             elif bars_launching(error):
                 found.add("instances", "problem", error.problem, error.fix)
             elif aws.instance_profile and "instance profile" in error.problem.lower():
@@ -73,31 +66,37 @@ def simulate(found: Findings, session: Session, caller: str) -> None:
     """A denial is only a warning: the simulator does not know the resources and conditions of the real requests."""
     aws = session.settings
     _, partition, _, _, account, who = caller.split(":", 5)
-    parameters = [
-        f"arn:{partition}:ssm:{region}:{account}:parameter/{aws.prefix}/image/stable" for region in aws.all_regions
-    ]
-    context = {f"aws:ResourceTag/{tags.CATALOG}": tags.catalog_id(aws), "aws:RequestedRegion": aws.region}
-    entries = [
-        {"ContextKeyName": key, "ContextKeyValues": [value], "ContextKeyType": "string"}
-        for key, value in context.items()
-    ]
-    with found.optional("policy", "the permissions to save, copy, promote and remove"):
+    work = "saving, copying, promoting and removing" if aws.role == "release" else "saving and removing"
+    with found.optional("policy", f"the permissions for {work}"):
         if who.startswith("assumed-role/"):  # a session's ARN lacks its role's path
             caller = session.client("iam").get_role(RoleName=who.split("/")[1])["Role"]["Arn"]
-        asked = [(SIMULATED, "*"), *((("ssm:GetParameter", "ssm:PutParameter"), each) for each in parameters)]
+        policy = statements(aws.as_written, aws.role, account, partition)
         denied = {
             result["EvalActionName"]
-            for actions, resource in asked
+            for sid in policy.keys() & SIMULATED
+            for region in (aws.all_regions if sid == "Channels" else [aws.region])
             for result in session.every(
                 *("iam", None, "simulate_principal_policy", "EvaluationResults"),
                 PolicySourceArn=caller,
-                ActionNames=actions,
-                ResourceArns=[resource],
-                ContextEntries=entries,
+                **_example(policy[sid], region),
             )
             if result["EvalDecision"] != "allowed"
         }
         if denied:
-            found.add("policy", "warning", f"IAM's simulator denies {some(sorted(denied), 20)}", _ALLOW)
+            found.add("policy", "warning", f"IAM's simulator denies {some(sorted(denied), 20)}", ALLOW)
         else:
-            found.add("policy", "ok", "IAM's simulator allows saving, copying, promoting and removing")
+            found.add("policy", "ok", f"IAM's simulator allows {work}")
+
+
+def _example(statement: dict[str, Any], region: str) -> dict[str, Any]:
+    """Requests that the statement allows, as the simulator takes them."""
+    resource = statement["Resource"] if isinstance(statement["Resource"], str) else statement["Resource"][0]
+    context = statement.get("Condition", {}).get("StringEquals", {}) | {"aws:RequestedRegion": region}
+    return {
+        "ActionNames": statement["Action"],
+        "ResourceArns": [resource.replace(":*:", f":{region}:").replace("/*", "/example")],
+        "ContextEntries": [
+            {"ContextKeyName": key, "ContextKeyValues": [value], "ContextKeyType": "string"}
+            for key, value in context.items()
+        ],
+    }
