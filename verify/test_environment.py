@@ -49,7 +49,8 @@ def test_prefixes(plan: Plan, job: Job, expect: Expect) -> None:
 
 
 def test_variables(plan: Plan, job: Job, expect: Expect) -> None:
-    expect(environment.judge_variables(plan.env, job), f"a job gets {some(plan.env)}")
+    got = [name for name in plan.env if job["values"][name] is not None]
+    expect(environment.judge_variables(plan.env, job, windows=plan.windows), f"a job gets {some(got)}")
 
 
 def test_paths(guest: Guest, plan: Plan, variables: Variables, expect: Expect) -> None:

@@ -208,7 +208,7 @@ def _wine(project: Project) -> Iterator[Observation]:
     done = tools.capture([wine, "--version"], env={"WINEDEBUG": "-all"}, timeout=60)
     found = re.search(r"wine-((\d+)[\d.]*)", done.stdout)
     if found is None:
-        text = f"`wine --version` failed: {done.stderr.strip() or done.stdout.strip()}"
+        text = f"`wine --version` failed: {tools.said(done)}"
         yield Observation(subject="wine", state="problem", text=text, fix="apt-get install --reinstall wine wine64")
     elif int(found[2]) < _OLDEST_WINE:
         text = f"{found[1]} is older than {_OLDEST_WINE}, and may not run current Windows programs"
@@ -266,7 +266,7 @@ def _docker(project: Project) -> Iterator[Observation]:
 
 def _started(engine: Engine, done: Done, fix: str) -> Iterator[Observation]:
     if done.returncode != 0:
-        text = f"a container does not start: {done.stderr.strip()}"
+        text = f"a container does not start: {tools.said(done)}"
         yield Observation(subject=engine.name, state="problem", text=text, fix=fix)
         return
     yield Observation(subject=engine.name, text="a container starts")
@@ -324,5 +324,5 @@ def _trial(podman: Podman) -> Iterator[Observation]:
             text = "a plain `podman run` fails, since it lacks cibake's settings"
             yield Observation(subject="podman", state="warning", text=text, fix=f"export {exports}")
         if (done := podman.run("run", *container, check=False)).returncode != 0:
-            text = f"Podman's default network fails, which builds do not use: {done.stderr.strip()[:200]}"
+            text = f"Podman's default network fails, which builds do not use: {tools.said(done)[:200]}"
             yield Observation(subject="podman", state="warning", text=text, fix="give `podman run` --network=host")

@@ -48,15 +48,12 @@ def test_the_image_holds_just_what_the_builder_held(scratch):
             archive(scratch, "linked") | {"to": "/opt/link/a"},
             archive(scratch, "closed") | {"to": "/opt/closed/a"},
         ],
-        "roles": [{"role": "mine"}],
         "run": [
             {"name": "early", "stage": "early", "command": f"{early}; test ! -e /srv/laid"},
             {"name": "changes", "command": CHANGES},
+            {"name": "list", "command": f"({LISTING}) > /listing"},
         ],
     }
-    scratch.write("roles/mine/tasks/main.yml", "[{ansible.builtin.debug: {}, changed_when: true, notify: list}]")
-    handler = {"name": "list", "ansible.builtin.shell": f"({LISTING}) > /listing"}
-    scratch.write("roles/mine/handlers/main.yml", json.dumps([handler]))
     scratch.write("images/x.yaml", json.dumps(spec))
     scratch.run("lock", "x")
     release = scratch.json("build", "x") | {"user": "0"}

@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.local_guest import recipe_of
 from support.servers import sha256
 
 import cibake
@@ -16,6 +18,7 @@ from cibake import api
 from cibake.base.checked import checked_sha256, making_checked, record_of, updating_checked
 from cibake.base.errors import ToolError
 from cibake.base.progress import Progress
+from cibake.build import bundle
 from cibake.build.builder import Stage
 from cibake.build.chain import Chain
 from cibake.doctor import of_machine
@@ -23,6 +26,7 @@ from cibake.downloads import packer
 from cibake.downloads.fetch import fetch
 from cibake.host.cache import FOLDERS
 from cibake.host.podman import _keep
+from cibake.plan.plan import Plan
 from cibake.records.lock import Payload
 from cibake.targets.registry import open_target
 from cibake.targets.workspaces import open_workspace
@@ -92,6 +96,18 @@ def test_an_entry_with_a_damaged_record_is_made_again(tmp_path, record):
     if record is not None:
         record_of(entry).write_bytes(record)
     assert [make(entry), make(entry)] == [True, False]
+
+
+@pytest.mark.parametrize("record", [b"", b"[]", b'{"code": 1}', b"\xff"])
+def test_the_guest_bundle_is_made_again_if_its_records_are_damaged(scratch, tmp_path, monkeypatch, record):
+    scratch.env["CIBAKE_CACHE"] = str(tmp_path / "cache")
+    monkeypatch.setattr(bundle, "linked", lambda *_: nullcontext())
+    monkeypatch.setattr(bundle, "_trim_for_linux", lambda _, out: (out / "bin").mkdir(parents=True))
+    made = bundle.guest_bundle(scratch.project, plan := Plan(recipe_of()), warnings := Warnings())
+    for path in made.folder.parent.glob(".*.json"):
+        path.write_bytes(record)
+    assert bundle.guest_bundle(scratch.project, plan, warnings) == made
+    assert len(warnings.said) == 2 and (made.folder / "code/__main__.py").exists()
 
 
 def test_an_entry_that_is_one_file_is_checked_too(tmp_path):

@@ -13,6 +13,7 @@ from support.waiting import wait_for
 
 from cibake.base import resources
 from cibake.base.errors import InputError, ToolError
+from cibake.base.progress import Progress
 from cibake.gate.run import boot_and_run, run_suites
 
 
@@ -27,6 +28,21 @@ def run(scratch, tmp_path, monkeypatch):
 
 def statuses(outcome):
     return {(result.check.rpartition("::")[2], result.subject): result.status for result in outcome.results}
+
+
+def test_each_check_moves_a_bar_and_its_requests_are_logged(run, scratch, tmp_path, caplog):
+    class Watching(Progress):
+        @contextmanager
+        def bar(self, title, total, *, in_bytes=False):
+            yield (amounts := []).append
+            bars.append((title, total, sum(amounts)))
+
+    bars = []
+    caplog.set_level("DEBUG", "cibake")
+    scratch.write("verify/test_ours.py", "def test_a(host): host.run('echo hunter2')\ndef test_b(): pass")
+    run_suites(scratch.project, recipe_of(), local_access(), log=tmp_path / "log", progress=Watching())
+    assert bars == [("Checks", 1, 1), ("Your tests", 2, 2)]
+    assert "Ask the guest: probes.host:run_command" in caplog.messages and "hunter2" not in caplog.text
 
 
 def test_each_test_passes_fails_or_did_not_run(scratch, run):
@@ -173,6 +189,7 @@ CALLER = """
 import sys
 from pathlib import Path
 from cibake.base import resources
+from cibake.base.progress import Progress
 from cibake.gate.run import run_suites
 from cibake.project import Project
 from support.local_guest import local_access, recipe_of

@@ -1,12 +1,14 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from support.servers import Server, sha256
 from support.waiting import wait_for
 
 from cibake.base.errors import InputError, ToolError
+from cibake.base.progress import Progress
 from cibake.downloads import net
 from cibake.downloads.fetch import fetch
 from cibake.project import Project
@@ -37,6 +39,12 @@ def server():
         yield server
 
 
+class Counting(Progress):
+    def bar(self, title, total, *, in_bytes=False):
+        self.total, self.amounts = total, []
+        return nullcontext(self.amounts.append)
+
+
 def payload(url):
     fields = {"group": "download:a", "kind": "url", "source": "url", "name": "a", "version": "1", "file": "a.zip"}
     return Payload(**fields, sha256=SHA, size=len(DATA), url=url)
@@ -54,8 +62,9 @@ def start(project, server):
 @pytest.mark.parametrize("ranges", [True, False])
 def test_errors_are_retried_and_a_dropped_download_is_resumed(project, server, ranges):
     server.faults, server.ranges = [503, "drop"], ranges
-    assert get(project, server).read_bytes() == DATA
+    assert get(project, server, progress=(progress := Counting())).read_bytes() == DATA
     assert [span for _, span in server.requests] == [None, None, "bytes=200000-"]
+    assert progress.total == sum(progress.amounts) == len(DATA) and len(progress.amounts) > 2
 
 
 def test_a_server_that_keeps_failing_is_a_tool_error(project, server):

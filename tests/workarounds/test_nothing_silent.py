@@ -131,3 +131,21 @@ def test_a_windows_job_is_judged_against_the_machine_that_the_rehearsal_stands_f
     verdicts = {find["name"]: find["verdict"] for find in document["finds"]}
     assert verdicts == {"msvc": "missing", "git": "covered", "awscli": "covered", "jq": "missing"}
     assert "toolset: ['14.44', '14.29']" in document["spec"] and "jq: latest" in document["spec"]
+
+
+def test_a_matrix_that_is_read_only_in_part_is_listed(finds):
+    axis = list(range(18))
+    gitlab = f"a:\n  script: [make]\n  parallel: {{matrix: [{{A: {axis}, B: {axis}}}]}}\n"
+    assert finds(".gitlab-ci.yml", gitlab) == ["? 3"]
+    # Few are left after `exclude`, but there are too many to go through.
+    excluded = ", ".join(f"{{c: {value}}}" for value in axis[1:])
+    matrix = f"{{a: {axis}, b: {axis}, c: {axis}, exclude: [{excluded}, {{b: 0}}, {{b: 1}}, {{b: 2}}]}}"
+    assert finds("a.yml", f"{workflow('run: make')}    strategy: {{matrix: {matrix}}}\n") == ["? 7"]
+
+
+def test_a_chain_that_is_deeper_than_gitlab_allows_is_listed(finds):
+    extending = "".join(f".t{level}: {{extends: .t{level + 1}}}\n" for level in range(12))
+    referring = "".join(f".t{level}: {{script: !reference [.t{level + 1}, script]}}\n" for level in range(12))
+    for chain in (extending, referring):
+        (found,) = finds(".gitlab-ci.yml", f"a: {{extends: .t0}}\n{chain}.t12: {{script: [pip install six]}}\n")
+        assert found.startswith("? ")

@@ -143,7 +143,8 @@ def _survey(target: Target, found: Existing, plan: Plan, progress: Progress) -> 
         if target.abilities.machine:
             raise
         fix = "the checks need glibc and /bin/sleep, so an Alpine or distroless image cannot be adopted"
-        raise ToolError(f"cannot look into the image: {error.problem}", fix=f"{fix}; otherwise {error.fix}") from None
+        fix += f"; otherwise {error.fix}" if error.fix else ""
+        raise ToolError(f"cannot look into the image: {error.problem}", fix=fix) from None
 
 
 def _as_found(first: Recipe, source: str, keys: dict[str, Any], facts: Survey, target: Target) -> Recipe:

@@ -41,7 +41,7 @@ def damage_of(path: Path) -> str | None:
     try:
         found = _listing(path)
     except OSError as error:
-        return f"{error.filename or 'it'} cannot be read: {error.strerror}"
+        return f"{error.filename or 'it'} cannot be read: {error.strerror or error}"
     name = min((name for name in {*recorded, *found} if recorded.get(name) != found.get(name)), default=None)
     if name is None:
         return None

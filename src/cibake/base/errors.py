@@ -7,6 +7,8 @@ class CibakeError(Exception):
     exit_code = 3
 
     def __init__(self, problem: str, *, fix: str | None = None, where: str | None = None) -> None:
+        if not problem.strip() or problem.rstrip().endswith(":"):  # what was to be quoted has said nothing
+            problem = f"{problem.strip()} no reason was given".lstrip()
         super().__init__(problem)
         self.problem = problem
         self.fix = fix

@@ -3,13 +3,25 @@
 import hashlib
 import json
 import re
-from typing import Any, ClassVar, Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
 
 from cibake.base.errors import InputError
 from cibake.base.text import decode_text, line_at
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("that date is out of range") from None
+
+
+# cibake writes and shows times in UTC, so one that has been typed with no zone is taken as that.
+UtcTime = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 class Model(BaseModel):

@@ -42,7 +42,7 @@ def read_bytes(path: Path, shown: str, most: int = MIB) -> bytes:
         with path.open("rb") as stream:
             data = stream.read(most + 1)
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", where=shown, fix="check the path") from None
+        raise InputError(f"cannot be read: {error.strerror or error}", where=shown, fix="check the path") from None
     if len(data) > most:
         raise InputError(f"is larger than {most // MIB} MiB", where=shown, fix="check that this is the file you meant")
     return data

@@ -54,6 +54,15 @@ def _role_folders(project: Project, spec: Spec, private: Path) -> dict[Path, Pat
     return {private / f"roles-{number}": folder for number, folder in enumerate(folders)}
 
 
+def _without_commas(role: Path, spare: Path) -> Path:
+    """Ansible takes a role's name with a comma for an old form of requirement, so such a role gets a link."""
+    if "," not in str(role):
+        return role
+    spare.mkdir()
+    (link := spare / role.name.replace(",", "_")).symlink_to(role)
+    return link
+
+
 def link_folders(project: Project, spec: Spec, private: Path, *, roles: bool = True) -> None:
     # Through a link, so that no path in the template depends on where cibake is installed.
     (private / "playbooks").symlink_to(resources.PLAYBOOKS)
@@ -93,11 +102,11 @@ def prepare_ansible(
     } | (extra or {})
     roles = [
         {
-            "path": str(job.project.root / role.role),
+            "path": str(_without_commas(job.project.root / role.role, private / f"role-{number}")),
             "vars": role.vars,
             "watch": watched(plan, "role", Path(role.role).name),
         }
-        for role in plan.spec.roles
+        for number, role in enumerate(plan.spec.roles)
     ]
     (private / "roles.yml").write_text(render("ansible/roles.yml.j2", roles=roles), encoding="utf-8")
     (private / "variables.yml").write_text(f"cibake: {unsafe_yaml(variables)}\n", encoding="utf-8")

@@ -1,12 +1,15 @@
-"""Saves the logs of a builder on which a task has failed, before Packer removes it."""
+"""Explains a failed task, and saves the builder's logs before Packer removes it."""
 
 import json
+import os
 import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
+from cibake.base import resources
 from cibake.base.errors import ToolError
 from cibake.base.resources import table_beside
 from cibake.base.words import some
@@ -18,6 +21,29 @@ CONSOLE = "console.log"
 _TIMEOUT = 300  # seconds
 _NAMED = re.compile(r"""(?:\b[A-Za-z]:\\[^:"'<>|*?\n]*?|(?<![\w:/.])/[^\s"'*?]*)\.log\b""")
 _SIGNED = re.compile(r"(X-Amz-(?:Signature|Security-Token|Credential)=)[^&\s]+")
+
+
+def write_output(log: IO[str], event: Mapping[str, str]) -> None:
+    """Ansible's own record of a failed task has its output on one line, as JSON."""
+    if event.get("output"):
+        log.write(f"\nAll that {_title(event)} printed:\n{event['output']}\n\n")
+
+
+def _title(event: Mapping[str, str]) -> str:
+    return f"the step {event['step']}" if event["step"] else f"the task '{event['task']}'"
+
+
+def failed_task(job: Job, event: Mapping[str, str], fix: str) -> ToolError:
+    """`event` comes from the playbooks' callback plugin. Only a place in the user's own files is given."""
+    title, message = _title(event), event["message"]
+    problem = message if message.startswith(f"{title} ") else f"{title} failed: {message}"
+    if event["step"]:
+        return ToolError(problem, where=job.plan.spec.where("run", event["step"]), fix=fix)
+    file, _, line = event["place"].rpartition(":")
+    path, root = Path(os.path.realpath(file)), job.project.root.resolve()
+    if not file or any(path.is_relative_to(ours.resolve()) for ours in (resources.PLAYBOOKS, job.workspace.private)):
+        return ToolError(problem, fix=fix)
+    return ToolError(problem, where=f"{path.relative_to(root) if path.is_relative_to(root) else path}:{line}", fix=fix)
 
 
 def read_logs(job: Job, env: Mapping[str, str], message: str, seconds: float) -> dict[str, str]:

@@ -19,6 +19,9 @@ def check_own_code(
         from cibake.build.syntax import check_syntax
 
         check_syntax(project, spec, progress, offline=offline)
+    for variable in [name for name, value in spec.env.items() if not value and spec.family == "windows"]:
+        problem = f"jobs will get no {variable}, since Windows takes an empty variable for one that is not set"
+        progress.warn(f"{spec.where('env', variable)}: {problem}; give it a value, or remove it")
     present = [index for index, role in enumerate(spec.roles) if is_role(project, role.role)]
     for index, role in enumerate(spec.roles):
         if index not in present:  # a build that needs it refuses to start

@@ -1,6 +1,7 @@
 """Runs Packer, following its machine-readable output."""
 
 import json
+import logging
 import os
 import re
 import signal
@@ -15,12 +16,13 @@ from typing import IO, Any
 from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.build.ansible import ansible_environment
 from cibake.build.builder import Job
-from cibake.build.logs import CONSOLE, read_logs, with_logs
+from cibake.build.logs import CONSOLE, failed_task, read_logs, with_logs, write_output
 from cibake.build.render import render, source_arguments
 from cibake.build.steps import secret_variables
 from cibake.guest.secrets import mask
 from cibake.host.tools import logged
 
+_log = logging.getLogger(__name__)
 _TEMPLATE = "image.pkr.hcl"
 _TIME_TO_UNDO = 20  # seconds that Packer gets, on an interrupt, to undo what it has started
 EVENT = "cibake-event "  # leads the lines of the playbooks' callback plugin
@@ -90,7 +92,7 @@ def run_packer(
             logs.update(read_logs(job, environment, seen.failed["message"], time.monotonic() - started + 60))
 
     seen = _Seen(launched, {"sealing": sealing, "failed": save_logs})
-    with job.log.open("a", encoding="utf-8") as log:
+    with job.log.open("a", encoding="utf-8", errors="replace") as log, job.progress.bar("Building", None):
         log.write(f"{path.read_text(encoding='utf-8')}\n")
         for verb in ("build",) if job.packer.bundles_plugins else ("init", "build"):
             command = [str(job.packer.path), "-machine-readable", verb, str(path)]
@@ -140,8 +142,10 @@ def _read(job: Job, line: str, log: IO[str], seen: _Seen) -> None:
     match fields:
         case [_, _, "artifact", _, "id", artifact]:
             seen.artifact = artifact
-        case [_, _, "ui", _, text] if EVENT in text:
-            _event(job, json.loads(bytes.fromhex(text.partition(EVENT)[2])), seen)
+        case [_, _, "ui", _, text] if found := re.search(rf"{EVENT}(7b226576656e7422[0-9a-f]+7d)$", text):
+            event = json.loads(bytes.fromhex(found[1]))  # it starts with {"event", unlike what a step may print
+            write_output(log, event)
+            _event(job, event, seen)
         case [_, _, "ui", _, text] if LAUNCHED in text and seen.launched:
             seen.launched(text.partition(LAUNCHED)[2].strip())
             (job.workspace.private / "go").touch()
@@ -161,6 +165,8 @@ def _read(job: Job, line: str, log: IO[str], seen: _Seen) -> None:
 
 def _event(job: Job, event: dict[str, str], seen: _Seen) -> None:
     kind = event["event"]
+    if kind == "task":
+        _log.debug("Ansible task: %s", event["task"])
     if seen.announcement:
         seen.announcement.cancel()
         seen.announcement.join()
@@ -193,5 +199,5 @@ def _announce(job: Job, seen: _Seen, task: str) -> None:
 def _failure(job: Job, seen: _Seen) -> ToolError:
     fix = f"the full log is {job.project.shown(job.log)}"
     if seen.failed:
-        return ToolError(f"the task '{seen.failed['task']}' failed: {seen.failed['message']}", fix=fix)
+        return failed_task(job, seen.failed, fix)
     return ToolError(f"Packer failed: {seen.errors[0] if seen.errors else 'it gave no reason'}", fix=fix)

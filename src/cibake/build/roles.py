@@ -14,7 +14,7 @@ from cibake.base.progress import Progress
 from cibake.build.ansible import ansible_settings, link_folders
 from cibake.downloads.fetch import fetch
 from cibake.downloads.galaxy import download_collections, run_galaxy
-from cibake.host.tools import capture
+from cibake.host.tools import capture, said
 from cibake.project import Project
 from cibake.records.lock import COLLECTIONS, Payload, Section
 from cibake.records.requirements import REQUIREMENTS, asked_collections, read_requirements
@@ -65,9 +65,9 @@ def _load(project: Project, spec: Spec, roles: object, collections: list[Payload
         argv = [sys.executable, "-P", "-W", "ignore", "-m", "cibake.build.role_loader"]
         done = capture(argv, cwd=private, env=env, input=json.dumps(roles))
     if done.returncode:
-        said = done.stderr.strip().rpartition("\n")[2]
+        reason = said(done).rpartition("\n")[2]
         raise ToolError(
-            f"Ansible could not load the roles: {said}", fix="try them with `ansible-playbook --syntax-check`"
+            f"Ansible could not load the roles: {reason}", fix="try them with `ansible-playbook --syntax-check`"
         )
     problems: list[Problem] = json.loads(done.stdout)
     return problems

@@ -12,6 +12,7 @@ from cibake.base.progress import Progress
 from cibake.base.text import line_at
 from cibake.base.words import some
 from cibake.downloads.pwsh import VARIABLES, find_pwsh
+from cibake.host import tools
 from cibake.host.tools import capture, find, require
 from cibake.project import SPEC_SUFFIXES, Project
 from cibake.spec.model import Spec
@@ -89,7 +90,7 @@ def _parse_shell(script: Script, *, dash: bool) -> None:
     said = re.search(r"(?m)^.*?: (?:line )?(\d+): (?!warning:)(.*)", done.stderr)
     if done.returncode or said:  # bash reports an error inside [[ ]], and yet exits with 0
         fix = "correct that line" + (f"; this is sh, and bash's own syntax needs {script.for_bash}" if own else "")
-        raise script.error(int(said[1]) if said else 1, said[2] if said else done.stderr.strip(), fix)
+        raise script.error(int(said[1]) if said else 1, said[2] if said else tools.said(done), fix)
 
 
 def powershell_errors(pwsh: Path, scripts: Sequence[Script]) -> Iterator[InputError]:
@@ -97,7 +98,7 @@ def powershell_errors(pwsh: Path, scripts: Sequence[Script]) -> Iterator[InputEr
     argv = [str(pwsh), "-NoProfile", "-NonInteractive", "-File", str(Path(__file__).with_name("parse.ps1"))]
     done = capture(argv, input=json.dumps(request), env=os.environ | VARIABLES)
     if done.returncode:
-        raise ToolError(f"PowerShell's parser failed: {done.stderr.strip()}", fix=f"delete {pwsh.parents[1]}")
+        raise ToolError(f"PowerShell's parser failed: {tools.said(done)}", fix=f"delete {pwsh.parents[1]}")
     for script, found in zip(scripts, json.loads(done.stdout), strict=True):
         if found and found["newer"]:
             problem = f"{found['message']} needs PowerShell 7, and Windows runs this with PowerShell 5.1"

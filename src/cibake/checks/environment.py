@@ -18,15 +18,25 @@ PATH_RESERVE = 3000  # characters, for conda's activation and then vcvarsall.bat
 _USABLE = 0.75  # of each limit; the rest is kept for the job's own variables
 
 
-def judge_variables(wanted: dict[str, str], facts: Job) -> list[Finding]:
+def judge_variables(wanted: dict[str, str], facts: Job, *, windows: bool = False) -> list[Finding]:
     """What a job finds instead is not shown: it may be a secret."""
-    return [
+    dropped = [name for name, value in wanted.items() if windows and not value and facts["values"][name] is None]
+    unset = [
+        Finding(
+            problem=f"a job gets no {name}: Windows takes an empty variable for one that is not set",
+            fix="give it a value, or remove it",
+            severity="warning",
+        )
+        for name in dropped
+    ]
+    return unset + [
         Finding(
             problem=f"a job gets {'no' if facts['values'][name] is None else 'another'} {name}",
             details=[("needs", value[:300])],
             fix="find the build step or the agent's setting that changes it",
         )
         for name, value in wanted.items()
+        if name not in dropped
         # Windows expands a reference to another variable.
         if facts["values"][name] != value and not (facts["values"][name] and re.search(r"%\w+%", value))
     ]

@@ -85,8 +85,8 @@ def judge_floor(facts: Compiler, floor: str, arch: str = DEFAULT_ARCHITECTURE) -
             Finding(
                 problem=f"{compiler} builds for glibc {too_new[0]}, but the floor is {floor}",
                 details=[
-                    ("sysroot", f"{facts['sysroot']}, glibc {headers}"),
-                    ("needs", f"glibc {needed}, for a small C++ program"),
+                    ("sysroot", f"{facts['sysroot']}, glibc {headers or 'of no known version'}"),
+                    ("needs", f"glibc {needed or 'of any version'}, for a small C++ program"),
                 ],
                 fix=f"put conda's gxx first on PATH, with {sysroot}={floor} or older, or raise `glibc.floor`",
                 file=compiler,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cibake.base.errors import InputError
-from cibake.base.text import decode_text
+from cibake.base.text import MIB, decode_text, read_bytes
 from cibake.catalog.catalog import Catalog
 from cibake.catalog.refs import Ref
 from cibake.diff.contents import Contents, of_adopted, of_listing, of_section
@@ -20,7 +20,7 @@ from cibake.records.report import Report
 from cibake.targets.registry import open_catalog
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[/\\]|\.(lock|ya?ml|txt|json)$")
-_LARGEST = 32 * 1024 * 1024
+_LARGEST = 32 * MIB
 _KINDS = "give a release, a lock file, or the output of `conda env export` or `conda list`"
 
 
@@ -50,8 +50,7 @@ def read_side(project: Project, text: str, target: str | None) -> Side:
 
 def _read_file(path: Path, shown: str, target: str | None) -> Side:
     # Read once: it may be a pipe, as in <(git show HEAD:images/NAME.lock).
-    with path.open("rb") as stream:
-        data = stream.read(_LARGEST)
+    data = read_bytes(path, shown, _LARGEST)
     text = decode_text(data, shown)
     if text.lstrip().startswith("{") and '"dependencies"' not in text:
         lock = Lock.parse(data, where=shown, fix=_KINDS)

@@ -136,7 +136,7 @@ def open_client(proxy: str | None = None, mirrors: Mapping[str, str] | None = No
     try:
         trust = ssl.create_default_context(cafile=ca_bundle())
     except OSError as error:
-        problem = f"cannot read the certificates in {ca_bundle()}: {error.strerror}"
+        problem = f"cannot read the certificates in {ca_bundle() or 'the system store'}: {error.strerror or error}"
         raise InputError(problem, fix="point SSL_CERT_FILE at a PEM file, or unset it") from None
     try:
         return httpx.Client(

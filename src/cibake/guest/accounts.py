@@ -43,5 +43,5 @@ def call_on_windows(user: str, op: str, arguments: dict[str, Any]) -> Any:
     except ValueError:
         raise GuestError(f"nothing could be run as {user}: {done.stderr.decode(errors='replace').strip()}") from None
     if "error" in answer:
-        raise GuestError(answer["error"])
+        raise GuestError(answer["error"], answer.get("output", ""))
     return answer["result"]

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from cibake.guest.secrets import mask
-from cibake.guest.serve import GuestError
+from cibake.guest.serve import failure
 
 WINDOWS = os.name == "nt"
 # CREATE_NO_WINDOW: a hidden console, as GitHub's agent gives a step. With none, pwsh exits with 0 and runs nothing.
 HIDDEN_CONSOLE = 0x08000000
 CONSOLE = HIDDEN_CONSOLE if WINDOWS else 0
-_TAIL = 3000
 _STOP_ON_FAILURE = "if %errorlevel% neq 0 exit /b %errorlevel%"
 _WRITE_UTF8 = ("chcp 65001 >nul", "cmd /d /c exit 0")  # without a console chcp fails, which must not fail the step
 
@@ -66,10 +65,12 @@ def execute(
     reader.join(2)
     output = mask(b"".join(chunks).decode(errors="replace"), secrets).replace("\r\n", "\n").strip()
     if code is None:
-        raise GuestError(f"{what} did not end within {timeout:g} seconds\n{output[-_TAIL:]}".strip())
+        raise failure(f"{what} did not end within {timeout:g} seconds", output)
     # Windows' codes are 32 bits, which vendors write signed or unsigned.
     if code % 2**32 not in {ok % 2**32 for ok in ok_codes}:
-        raise GuestError(f"{what} exited with {code}\n{output[-_TAIL:]}".strip())
+        raise failure(
+            f"{what} was killed by signal {-code}" if code < 0 and not WINDOWS else f"{what} exited with {code}", output
+        )
     return code, output
 
 
@@ -107,11 +108,11 @@ def to_ascii(script: str) -> tuple[str, dict[str, str]]:
 
 
 @contextmanager
-def as_one_line(script: str) -> Iterator[tuple[str, Callable[[str], None]]]:
+def as_one_line(script: str) -> Iterator[tuple[str, Callable[[str, str], str]]]:
     """Makes cmd stop at the first failure, as `sh -e` does. Yields the command and a check that all lines ran."""
     script = script.strip()
     if not WINDOWS or "\n" not in script:
-        yield script, lambda what: None
+        yield script, lambda what, output: output
         return
     plain, variables = to_ascii(script)
     *first, last = statements(plain) or [""]
@@ -122,9 +123,11 @@ def as_one_line(script: str) -> Iterator[tuple[str, Callable[[str], None]]]:
         lines += [f'echo.> "%~dp0{reached.name}"', last, "exit /b %errorlevel%"]
         path.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\r\n")
 
-        def check_ended(what: str) -> None:
+        def check_ended(what: str, output: str) -> str:
             # A batch file that starts another without `call` never gets control back, and still exits with 0.
             if not reached.exists() and not re.search(r"(?i)\b(exit|goto)\b", script):
-                raise GuestError(f"{what} ended before its last line; put `call` before a line that starts a .bat file")
+                fix = "put `call` before a line that starts a .bat file"
+                raise failure(f"{what} ended before its last line; {fix}", output)
+            return output
 
         yield "".join(f'set "{name}={text}"& ' for name, text in variables.items()) + f'"{path}"', check_ended

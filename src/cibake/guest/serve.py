@@ -1,7 +1,7 @@
 """Answers requests on standard input, a line of JSON each way.
 
 A request is `{"op": "MODULE:FUNCTION", "args": {...}}`, for a module of this package. The function defaults to `run`.
-The answer is `{"result": ...}` or `{"error": "..."}`.
+The answer is `{"result": ...}` or `{"error": "..."}`, which has `output` too if a program has failed.
 A request with `converse` in place of `op` hands both streams to that module for good.
 A request's `slowdown` multiplies the time that each program of a probe may take.
 """
@@ -13,10 +13,29 @@ import traceback
 from typing import IO, Any
 
 slowdown = 1
+_LAST_LINES = 20
+_WIDTH = 200  # characters that are kept of each end of a long line
 
 
 class GuestError(Exception):
-    """A step cannot be done, for a reason that the user can act on."""
+    """A step cannot be done, for a reason that the user can act on. `output` is all that its program printed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+def last_lines(output: str) -> list[str]:
+    lines = output.strip().splitlines()
+    shown = [
+        f"{line[:_WIDTH]} ... {line[-_WIDTH:]}" if len(line) > 3 * _WIDTH else line for line in lines[-_LAST_LINES:]
+    ]
+    return ([f"[the last {len(shown)} of {len(lines):,} lines]"] if len(shown) < len(lines) else []) + shown
+
+
+def failure(problem: str, output: str) -> GuestError:
+    """Its message ends with the program's last lines."""
+    return GuestError("\n".join([problem, *last_lines(output)]), output)
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +50,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
             package.prepare()
         return {"result": getattr(module, function or "run")(**request["args"])}
     except (GuestError, OSError) as error:
-        return {"error": str(error)}
+        output = getattr(error, "output", "")
+        return {"error": str(error) or repr(error)} | ({"output": output} if output else {})
     except Exception:
         return {"error": traceback.format_exc()}
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cibake.guest import commands
-from cibake.guest.serve import GuestError
+from cibake.guest.serve import GuestError, failure, last_lines
 
 # The command, and a function of the step's name and output that fails it or returns what it printed.
 Start = tuple[list[str] | str, Callable[[str, str], str]]
@@ -39,12 +39,7 @@ POWERSHELL_VARIABLES = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECH
 def starting(state: str, text: str, shell: str | None, *, file: str | None, search: list[str]) -> Iterator[Start]:
     """`file` is the name of the script that `text` came from. `search` goes ahead of PATH, to find the shell."""
     if not file and shell in (None, "cmd" if commands.WINDOWS else "sh"):
-        with commands.as_one_line(text) as (line, check_ended):
-
-            def ended(what: str, output: str) -> str:
-                check_ended(what)
-                return output
-
+        with commands.as_one_line(text) as (line, ended):
             yield commands.shell(line), ended
         return
     # Not among the temp files, which steps like to delete, and which another account may not read.
@@ -53,8 +48,7 @@ def starting(state: str, text: str, shell: str | None, *, file: str | None, sear
     try:
         yield _from_file(folder / (file or "step"), text, shell, search)
     except GuestError as error:
-        error.args = (str(error).replace(_BEGUN, ""),)
-        raise
+        raise GuestError(str(error).replace(_BEGUN, ""), error.output.replace(_BEGUN, "")) from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -92,8 +86,8 @@ def _as_printed(what: str, output: str) -> str:
 
 def _after_powershell(what: str, output: str) -> str:
     if _BEGUN not in output:
-        raise GuestError(f"PowerShell ended without running {what}\n{output[-1000:]}".strip())
+        raise failure(f"PowerShell ended without running {what}", output)
     printed, thrown, error = output.replace(_BEGUN, "", 1).partition(_THROWN)
     if thrown:
-        raise GuestError(f"{what} failed at{error[:1000]}\n{printed.strip()[-800:]}".strip())
+        raise GuestError("\n".join([f"{what} failed at{error[:1000]}", *last_lines(printed)]), printed + error.lstrip())
     return printed.strip()

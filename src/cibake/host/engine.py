@@ -41,7 +41,7 @@ class Engine(ABC):
     def run(self, *args: Word, check: bool = True) -> Done:
         done = tools.capture([self.path, *self.arguments(*args)], env=self.env)
         if check and self.has_failed(args, done):
-            raise self.error(args[0], done.stderr.strip() or done.stdout.strip() or f"exit code {done.returncode}")
+            raise self.error(args[0], tools.said(done))
         return done
 
     def inspect(self, image: str) -> dict[str, Any]:

@@ -66,6 +66,13 @@ def logged(argv: Argv) -> Argv:
     return argv
 
 
+def said(done: "subprocess.CompletedProcess[str]") -> str:
+    """Why a program failed: the end of what it printed, or else how it ended."""
+    code = done.returncode
+    ended = f"it was killed by signal {-code}" if code < 0 else f"it exited with {code}"
+    return ((done.stderr or "").strip() or (done.stdout or "").strip() or f"{ended}, and printed nothing")[-2000:]
+
+
 def capture(
     argv: Sequence[str | os.PathLike[str]],
     *,

@@ -33,7 +33,7 @@ class BaseFinder(Protocol):
 def read_installed(spec: Spec, image: str, key: str, run: Callable[..., str]) -> str:
     """`run` gives the output of a command in the Linux image that `base.KEY` leads to."""
     release = dict(re.findall(r'(?m)^(\w+)="?([^"\n]*)', run("cat", "/etc/os-release")))
-    found = f"{release.get('ID')}-{release.get('VERSION_ID')}"
+    found = f"{release.get('ID', 'linux')}-{release.get('VERSION_ID') or release.get('VERSION_CODENAME', 'unknown')}"
     expected = f"{spec.system.release_id or spec.system.distribution}-{spec.os.partition('-')[2]}"
     if not f"{found}.".startswith(f"{expected}."):  # AlmaLinux 8 calls itself 8.10
         problem = f"{image} is {found}, but the spec says {spec.os}"

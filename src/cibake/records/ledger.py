@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from cibake.base.model import Model, Stored
+from cibake.base.model import Model, Stored, UtcTime
 
 
 class Artifact(Model):
@@ -15,7 +15,7 @@ class Artifact(Model):
 
 class Verification(Model):
     report: str  # the document's id
-    at: datetime
+    at: UtcTime
     passed: bool
     suites: str | None = None  # a digest of the checks that ran
     always_stored = "suites"
@@ -25,7 +25,7 @@ class Release(Model):
     tag: str
     os: str
     arch: str
-    built: datetime
+    built: UtcTime
     artifact: Artifact
     recipe: str  # the document's id
     tools: dict[str, str]
@@ -43,7 +43,7 @@ class Move(Model):
     channel: str
     tag: str
     previous: str | None
-    at: datetime
+    at: UtcTime
     by: str
     acknowledged: list[str] = []  # the commands and libraries that jobs lost, or got another major version of
     reason: str | None = None  # for a rollback, or for a promotion despite one

@@ -1,9 +1,8 @@
 """What verification found."""
 
-from datetime import datetime
 from typing import Literal
 
-from cibake.base.model import Model, Stored
+from cibake.base.model import Model, Stored, UtcTime
 from cibake.records.finding import Finding, Text
 
 Status = Literal["passed", "failed", "not run", "waived"]
@@ -58,7 +57,7 @@ class Report(Stored):
     tag: str | None = None  # None for a machine checked with `--on`
     artifact: str
     fingerprint: str | None = None
-    started: datetime
+    started: UtcTime
     seconds: float
     complete: bool  # the full suite ran to its end, with nothing deselected
     rehearsal: bool = False

@@ -55,7 +55,7 @@ def _repository(folder: Path, payloads: Sequence[Payload], files: Mapping[str, P
         deb.symlink_to(files[payload.sha256].absolute())
         fields = tools.capture([dpkg_deb, "--field", deb], env=os.environ | {"TMPDIR": str(folder.parent)})
         if fields.returncode != 0:
-            raise ToolError(f"dpkg-deb cannot read {payload.file}: {fields.stderr.strip()}", fix="upgrade dpkg")
+            raise ToolError(f"dpkg-deb cannot read {payload.file}: {tools.said(fields)}", fix="upgrade dpkg")
         place = f"Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {payload.sha256}\n"
         index.append(f"{fields.stdout.rstrip()}\n{place}")
     (folder / "Packages").write_text("\n".join(index), encoding="utf-8")

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from cibake.base.errors import InputError, ToolError
 from cibake.base.progress import Progress
 from cibake.build.bundle import guest_bundle
-from cibake.host.tools import capture, require
+from cibake.host.tools import capture, require, said
 from cibake.plan.plan import Plan
 from cibake.platforms.systems import Family
 from cibake.project import Project
@@ -131,7 +131,7 @@ class _Container(Machine):
         def engine(*arguments: str, check: bool = True) -> bool:
             done = capture([program, *arguments], env=env)
             if check and done.returncode:
-                raise ToolError(f"cannot enter {self.url}: {done.stderr.strip()}", fix="start the container first")
+                raise ToolError(f"cannot enter {self.url}: {said(done)}", fix="start the container first")
             return done.returncode == 0
 
         engine("exec", "--user=0", self.address, "true")

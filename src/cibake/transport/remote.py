@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from cibake.base.errors import ToolError
 from cibake.base.retry import attempts, backoff
-from cibake.host.tools import logged
+from cibake.host.tools import logged, said
 
 UNREACHABLE = 255  # the exit code of ssh, and of our WinRM client, when the command never ran or the line dropped
 
@@ -53,7 +53,7 @@ class Remote(ABC):
     ) -> subprocess.CompletedProcess[str]:
         done = self._call(self.argv(self.line(*words)), stdin, timeout)
         if check and done.returncode:
-            problem = f"`{words[0]}` exited with {done.returncode} on {self.name}: {_said(done)}"
+            problem = f"`{words[0]}` exited with {done.returncode} on {self.name}: {said(done)}"
             raise ToolError(problem, fix="log in as an administrator, or as a user who may sudo without a password")
         return done
 
@@ -72,7 +72,7 @@ class Remote(ABC):
         except subprocess.TimeoutExpired:
             raise UnreachableError(f"{self.name} did not answer within {timeout:g} s", fix=fix) from None
         if done.returncode == UNREACHABLE:
-            raise UnreachableError(f"cannot reach {self.name}: {_said(done)}", fix=fix)
+            raise UnreachableError(f"cannot reach {self.name}: {said(done)}", fix=fix)
         return done
 
     def wait(self, seconds: float, meanwhile: Callable[[], object] = lambda: None) -> None:
@@ -109,7 +109,3 @@ class Remote(ABC):
 def _as_root(info: tarfile.TarInfo) -> tarfile.TarInfo:
     info.uid, info.gid, info.uname, info.gname = 0, 0, "", ""
     return info
-
-
-def _said(done: subprocess.CompletedProcess[str]) -> str:
-    return (done.stderr.strip() or done.stdout.strip() or "it gave no reason")[-1000:]

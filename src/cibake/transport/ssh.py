@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cibake.base.errors import ToolError
-from cibake.host.tools import require
+from cibake.host.tools import require, said
 from cibake.transport.remote import Remote
 
 _ALWAYS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15", "ServerAliveCountMax=8", "LogLevel=ERROR")
@@ -69,7 +69,7 @@ class Ssh(Remote):
             sftp = require("sftp", why="to copy files to Windows")
             done = self._call([sftp, *self._options, "-b", "-", "--", host], batch, 1800)
         if done.returncode:
-            problem = f"cannot copy files to {place} on {self.name}: {done.stderr.strip()[-1000:]}"
+            problem = f"cannot copy files to {place} on {self.name}: {said(done)}"
             raise ToolError(problem, fix="check the free space there, and that sshd offers SFTP")
 
 

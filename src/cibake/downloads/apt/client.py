@@ -73,7 +73,7 @@ class Apt:
     def query(self, *args: str) -> str:
         done = self.run("apt-cache", *args)
         if done.returncode != 0:
-            raise ToolError(f"apt-cache {args[0]} failed: {done.stderr.strip()}")
+            raise ToolError(f"apt-cache {args[0]} failed: {tools.said(done)}")
         return done.stdout
 
     def offers(self, names: list[str]) -> dict[str, list[tuple[str, str]]]:
@@ -90,7 +90,7 @@ class Apt:
             (deb,) = self._folder.glob(f"{package}_*.deb")
             done = self.run("dpkg-deb", "--extract", str(deb), package)
         if done.returncode != 0:
-            raise ToolError(f"cannot fetch {package} of {self._spec.os}: {done.stderr.strip()}")
+            raise ToolError(f"cannot fetch {package} of {self._spec.os}: {tools.said(done)}")
         return self._folder / package
 
     def set_status(self, dpkg_status: str) -> None:

@@ -109,7 +109,7 @@ class Dnf:
         argv = [_SYSTEM_PYTHON, "-I", str(Path(__file__).with_name("solver.py"))]
         done = tools.capture(argv, input=json.dumps(question), env=os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "C"})
         if done.returncode != 0:
-            said = done.stderr.strip().rpartition("\n")[2]
+            said = tools.said(done).rpartition("\n")[2]
             raise ToolError(f"dnf failed: {said}", fix="check that `dnf --version` works on this machine")
         self._fresh |= chosen.keys()
         answer: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])

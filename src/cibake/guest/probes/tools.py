@@ -125,7 +125,7 @@ def run_smoke_job(command: str, timeout: float) -> Ran:
     with scratch() as folder, as_one_line(command) as (line, check_ended):
         ran = execute(shell(line), cwd=folder, timeout=timeout)
         if ran["code"] == 0:
-            check_ended("the smoke job")
+            check_ended("the smoke job", "")
     return ran | {"stdout": ran["stdout"][-20_000:], "stderr": ran["stderr"][-20_000:]}
 
 

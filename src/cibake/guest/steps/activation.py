@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from cibake.guest.commands import WINDOWS, execute, shell
-from cibake.guest.serve import GuestError
+from cibake.guest.serve import failure
 
 RECORD = "activation.json"  # in the state folder
 _DUMP = "import json, os, sys; open(sys.argv[1], 'w').write(json.dumps(dict(os.environ)))"
@@ -58,7 +58,7 @@ def _around(scripts: list[Path], scratch: str, env: dict[str, str], path: list[s
     what = f"activating {env['CONDA_PREFIX']}"
     _, output = execute(command, what=what, env=env, path=path, cwd=scratch, timeout=600)
     if not dumps[1].exists():
-        raise GuestError(f"{what} ended the shell; move the package whose script exits to `environments`\n{output}")
+        raise failure(f"{what} ended the shell; move the package whose script exits to `environments`", output)
     return [json.loads(dump.read_bytes()) for dump in dumps]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from cibake.guest.commands import WINDOWS, execute
 from cibake.guest.receipts import Receipt, file_digest
-from cibake.guest.serve import GuestError
+from cibake.guest.serve import GuestError, failure
 from cibake.guest.steps import reboot
 from cibake.guest.steps.unpack import unpack
 
@@ -48,7 +48,7 @@ def run(state: str, payload: dict[str, Any]) -> dict[str, Any]:
         for pattern in [*([glob.escape(made)] if made else []), *payload.get("makes", [])]:
             if not glob.glob(pattern):
                 problem = f"the installer of {payload['name']} exited with {code}, but did not make {pattern}"
-                raise GuestError(f"{problem}\n{output[-1000:]}".strip())
+                raise failure(problem, output)
     receipt.write(_hashes(Path(made)) if made else {})
     needs_reboot = code in payload["reboot_codes"]
     if needs_reboot and WINDOWS:
@@ -93,7 +93,7 @@ def _install(program: Path, payload: dict[str, Any], scratch: str) -> tuple[int,
         if code != _BUSY:
             break
         time.sleep(pause)
-    raise GuestError(f"{what} exited with {code}: {meanings[code % 2**32]}\n{output[-1000:]}".strip())
+    raise failure(f"{what} exited with {code}: {meanings[code % 2**32]}", output)
 
 
 def windows_command(program: PurePath, arguments: list[str]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cibake.guest.commands import execute
-from cibake.guest.serve import GuestError
+from cibake.guest.serve import failure
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PROGRAM = r"%SystemRoot%\System32\WindowsPowerShell\v1.0\powershell.exe"  # other folders lead PATH
@@ -28,6 +28,6 @@ def run_file(script: Path, request: Mapping[str, object]) -> dict[str, Any]:
     # An exit code of 0 alone proves nothing: Wine's PowerShell gives one without running the script.
     answers = [line.removeprefix(_ANSWER) for line in output.splitlines() if line.startswith(_ANSWER)]
     if not answers:
-        raise GuestError(f"PowerShell ended without running {script.name} to its end\n{output[-1000:]}".strip())
+        raise failure(f"PowerShell ended without running {script.name} to its end", output)
     answer: dict[str, Any] = json.loads(answers[-1])
     return answer

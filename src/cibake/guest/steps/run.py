@@ -62,7 +62,7 @@ def run(
         output = ended(what, output)
     if left := next(left_behind(secrets, began - _CLOCK, Path(state).anchor), None):
         fix = "have the step delete it, or, if the image may hold that value, give it under `env`"
-        raise GuestError(f"{what} left the secret {left[0]} in {left[1]}; {fix}")
+        raise GuestError(f"{what} left the secret {left[0]} in {left[1]}; {fix}", output)
     if once:
         receipt.write({})
     if WINDOWS and code == _REBOOTING:

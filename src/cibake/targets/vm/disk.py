@@ -106,7 +106,7 @@ def run_tool(workspace: Workspace, program: str, *arguments: str | Path, under: 
     done = tools.capture([*under, tools.require(program, why="to make a VM's disk"), *arguments], env=env)
     if done.returncode != 0:
         fix = "check the free space and `disk_size` under [vm], and run `cibake doctor --target vm`"
-        raise ToolError(f"{program} failed: {(done.stderr or done.stdout).strip()[-1000:]}", fix=fix)
+        raise ToolError(f"{program} failed: {tools.said(done)}", fix=fix)
 
 
 def run_as_root(workspace: Workspace, program: str, *arguments: str | Path) -> None:

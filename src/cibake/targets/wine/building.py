@@ -62,11 +62,11 @@ def _refusing_skips(job: Job) -> Iterator[list[Skipped]]:
     except ToolError as error:
         if all(each.query for each in skipped):
             raise
-        task = re.match(r"the task '.*?' failed: ", error.problem)
+        task = re.match(r"the task '.*?'(?= failed: )|the step \S+", error.problem)
     for reason, query in dict.fromkeys(skipped):
         if not query:
             fix = "give the entry that needs it `targets: [ami]` in the spec; a rehearsal then names it as left out"
-            raise InputError(f"{task[0] if task else ''}{reason}", fix=fix)
+            raise InputError(f"{task[0]} failed: {reason}" if task else reason, fix=fix)
         job.progress.warn(f"{reason}, so a step that asked it got no answer")
 
 

@@ -16,7 +16,7 @@ from cibake.base.files import remove_tree
 from cibake.base.model import digest
 from cibake.base.progress import SILENT, Progress
 from cibake.guest.commands import HIDDEN_CONSOLE
-from cibake.host.tools import capture, find, logged, require
+from cibake.host.tools import capture, find, logged, require, said
 from cibake.targets.wine.skips import CHANNELS
 
 # Wine's own VC runtime would hide a missing one.
@@ -134,7 +134,7 @@ def copy_prefix(source: Path, destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     done = capture(["cp", "-a", "--no-preserve=ownership", "--reflink=auto", "-T", source, destination])
     if done.returncode:
-        raise ToolError(f"cannot copy the prefix: {done.stderr.splitlines()[0]}", fix="check the free space")
+        raise ToolError(f"cannot copy the prefix: {said(done).splitlines()[0]}", fix="check the free space")
     # Debian's Wine notes its server's socket here, and the copy needs a server of its own.
     (destination / "wineserver").unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """Reads GitHub Actions workflows and composite actions, once for each combination of a job's matrix."""
 
 import itertools
+import math
 import os
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,20 +15,26 @@ from cibake.workarounds.recognize import actions, patches
 from cibake.workarounds.scope import Scope, narrowed, program_name, shown, system_named
 
 MAX_COMBINATIONS = 256  # GitHub's own limit
+_BEFORE_EXCLUDING = 20 * MAX_COMBINATIONS
 _RUNNER_OS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 _LANGUAGES = {"pwsh": "powershell", "powershell": "powershell", "cmd": "cmd", "python": "python", "python3": "python"}
+
+
+def _axes(matrix: Any) -> dict[str, list[Any]]:
+    given = matrix.items() if isinstance(matrix, dict) else ()
+    return {key: v if isinstance(v, list) else [v] for key, v in given if key not in ("include", "exclude")}
 
 
 def combinations(matrix: Any) -> list[dict[str, Any]]:
     """What `exclude` and `include` make of the axes. An axis that is not known leaves its key unknown."""
     if not isinstance(matrix, dict):
         return [{}] if matrix else [Closed()]
-    axes = {key: v if isinstance(v, list) else [v] for key, v in matrix.items() if key not in ("include", "exclude")}
+    axes = _axes(matrix)
 
     def rules(key: str) -> list[dict[str, Any]]:
         return [rule for rule in matrix[key] if isinstance(rule, dict)] if isinstance(matrix.get(key), list) else []
 
-    product = itertools.islice(itertools.product(*axes.values()), 20 * MAX_COMBINATIONS) if axes else ()
+    product = itertools.islice(itertools.product(*axes.values()), _BEFORE_EXCLUDING) if axes else ()
     rows = [Closed(zip(axes, values, strict=True)) for values in product]
     rows = [row for row in rows if not any(all(row.get(k) == v for k, v in rule.items()) for rule in rules("exclude"))]
     added = []
@@ -84,9 +91,9 @@ def read_workflow(scope: Scope, workflow: Item, given: dict[str, Any] | None = N
     for definition in workflow["jobs"].map.values():
         template = _Job(scope, inputs, given is not None)
         template.defaults = workflow["defaults"]["run"].map | definition["defaults"]["run"].map
-        rows = combinations(template.value(definition["strategy"]["matrix"]))
-        if len(rows) > MAX_COMBINATIONS:
-            reason = f"only the first {MAX_COMBINATIONS} combinations of this matrix were read"
+        rows = combinations(matrix := template.value(definition["strategy"]["matrix"]))
+        if len(rows) > MAX_COMBINATIONS or math.prod(map(len, _axes(matrix).values())) > _BEFORE_EXCLUDING:
+            reason = f"only the first {min(len(rows), MAX_COMBINATIONS)} combinations of this matrix were read"
             scope.at(definition["strategy"].line, "strategy").unresolved(reason)
         for row in rows[:MAX_COMBINATIONS]:
             if job := replace(template, matrix=row).where_true(definition["if"]):

@@ -74,6 +74,9 @@ class Pipeline:
                 self._at(parent, f"extends: {parent.text}").unresolved(f"{parent.text} is defined elsewhere")
             elif parent.text not in chain and len(chain) < _MAX_EXTENDS:
                 merged = _merged(merged, self._extended(parent.text, (*chain, name)))
+            else:
+                reason = f"it goes in a circle, or more than {_MAX_EXTENDS} levels deep"
+                self._at(parent, f"extends: {parent.text}").unresolved(reason)
         return self._jobs.setdefault(name, _merged(merged, job))
 
     def _flat(self, item: Item, depth: int = 0) -> list[Item]:
@@ -88,7 +91,10 @@ class Pipeline:
                 target = target[key]
             if not target:
                 self._at(item, "!reference").unresolved(f"{name} is defined elsewhere")
-            return self._flat(target, depth + 1) if depth < _MAX_REFERENCES else []
+            if depth < _MAX_REFERENCES:
+                return self._flat(target, depth + 1)
+            self._at(item, "!reference").unresolved(f"it goes more than {_MAX_REFERENCES} levels deep")
+            return [Item(None, item.path, item.line)]
         if isinstance(item.value, list):
             return [line for entry in item.value for line in self._flat(entry, depth)]
         return [item]

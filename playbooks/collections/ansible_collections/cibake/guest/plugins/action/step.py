@@ -36,6 +36,12 @@ class _NoAnswer(AnsibleActionFail):
     pass
 
 
+class _StepFailed(AnsibleActionFail):
+    def __init__(self, answer: dict[str, str]) -> None:
+        super().__init__(answer["error"])
+        self.as_result = {"failed": True, "msg": answer["error"], "output": answer.get("output", "")}
+
+
 def _with_secrets(arguments: dict[str, Any]) -> dict[str, Any]:
     """A task has only their names, so Ansible has no value to log. The values go to the guest's standard input."""
     if isinstance(inner := arguments.get("arguments"), dict):
@@ -54,6 +60,8 @@ class ActionModule(ActionBase):
         try:
             self._cibake = variables["cibake"] if in_a_build else self._upload_steps(variables)
             answer = self._call(self._task.action.rpartition(".")[2], _with_secrets(self._task.args))
+        except _StepFailed as error:
+            return result | error.as_result
         finally:
             if not in_a_build:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
@@ -92,7 +100,7 @@ class ActionModule(ActionBase):
         except (IndexError, ValueError):
             raise _NoAnswer(f"the guest did not answer (exit {reply['rc']}): {reply['stderr']}") from None
         if "error" in answer:
-            raise AnsibleActionFail(answer["error"])
+            raise _StepFailed(answer)
         return answer["result"]
 
     def _reboot(self) -> None:

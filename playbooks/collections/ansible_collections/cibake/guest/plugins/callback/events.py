@@ -1,9 +1,12 @@
 """Tells cibake, through Packer's output, which task runs, changes something or fails."""
 
 import json
+import re
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+
+from cibake.guest.serve import last_lines
 
 DOCUMENTATION = """
 name: events
@@ -11,10 +14,41 @@ type: aggregate
 short_description: Reports tasks to cibake
 description: Prints a line that cibake reads for each task that starts, changes something or fails.
 """
+_STEPS = "run_steps : "
+_SAYS_NOTHING = re.compile(r"(?i)(.*non-zero return code|.*: unknown error|one or more items failed)\.?")
 
 
 def _name(task: Any) -> str:
-    return task.get_name().removeprefix("cibake.guest.")
+    """Ansible names a role by the whole path that it was given."""
+    return re.sub(r"^/.*?([^/]* : )", r"\1", task.get_name()).removeprefix("cibake.guest.")
+
+
+def _reason(outcome: dict[str, Any]) -> list[str]:
+    said = [str(outcome.get(key) or "").strip() for key in ("msg", "reason")]
+    lines = [text for text in dict.fromkeys(said) if text and not _SAYS_NOTHING.fullmatch(text)]
+    if "censored" in outcome:
+        return ["`no_log` hides the reason"]
+    if outcome.get("failed_when_result"):
+        lines = ["its `failed_when` condition is true", *lines]
+    if outcome.get("rc"):
+        lines = [f"the command exited with {outcome['rc']}", *lines]
+    return lines or ["it gave no reason"]
+
+
+def _failure(result: Any) -> dict[str, str]:
+    """`message` is for the error, and `output` is all that was printed, for the log."""
+    name = _name(result.task)
+    outcome = next((item for item in result.result.get("results", []) if item.get("failed")), result.result)
+    streams = [str(outcome.get(key) or "") for key in ("stdout", "module_stdout", "stderr", "module_stderr")]
+    # A step of cibake's has put its last lines in its message.
+    lines = [*_reason(outcome), *(line for text in streams for line in last_lines(text))]
+    return {
+        "task": name,
+        "place": result.task.get_path(),
+        "step": str(outcome.get("item", {}).get("name", "")) if name.startswith(_STEPS) else "",
+        "message": "\n".join(lines),
+        "output": "\n".join(text.rstrip() for text in (str(outcome.get("output") or ""), *streams) if text.strip()),
+    }
 
 
 class CallbackModule(CallbackBase):
@@ -22,6 +56,7 @@ class CallbackModule(CallbackBase):
     CALLBACK_TYPE = "aggregate"
     CALLBACK_NAME = "cibake.guest.events"
     CALLBACK_NEEDS_ENABLED = True
+    _failed: dict[str, str] | None = None
 
     def _send(self, event: str, **fields: str) -> None:
         # In hexadecimal, since Packer's escaping of commas and line breaks cannot be undone exactly.
@@ -43,11 +78,14 @@ class CallbackModule(CallbackBase):
         self._send("skipped", task="")
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        if ignore_errors:
-            return
-        outcome = next((item for item in result.result.get("results", []) if item.get("failed")), result.result)
-        parts = (str(outcome.get(key, "")).strip()[-2000:] for key in ("msg", "reason", "stderr", "module_stderr"))
-        self._send("failed", task=_name(result.task), message="\n".join(filter(None, parts)))
+        self._send("unchanged", task=_name(result.task))
+        if not ignore_errors:
+            self._failed = _failure(result)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         self.v2_runner_on_failed(result)
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        """Only now is it known that no `rescue` has dealt with the failure."""
+        if self._failed and any([*stats.failures.values(), *stats.dark.values()]):
+            self._send("failed", **self._failed)

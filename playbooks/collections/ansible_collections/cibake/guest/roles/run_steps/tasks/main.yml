@@ -17,5 +17,7 @@
       secrets: "{{ item.secrets | default([]) }}"
       pwsh: "{{ item.pwsh | default(none) }}"
   loop: "{{ run_steps_list }}"
+  register: __run_steps_result
   loop_control:
     label: "{{ item.name }}"
+    break_when: __run_steps_result is failed  # a loop would otherwise go on to the later steps
