@@ -165,8 +165,8 @@ def _read(job: Job, line: str, log: IO[str], seen: _Seen) -> None:
 
 def _event(job: Job, event: dict[str, str], seen: _Seen) -> None:
     kind = event["event"]
-    if kind == "task":
-        _log.debug("Ansible task: %s", event["task"])
+    if kind in ("changed", "unchanged"):
+        _log.debug("Ansible ran: %s", event["task"])
     if seen.announcement:
         seen.announcement.cancel()
         seen.announcement.join()

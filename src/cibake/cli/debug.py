@@ -4,7 +4,7 @@ import logging
 import os
 import re
 
-from cibake.base.words import loggable
+from cibake.base.words import loggable, printable
 from cibake.cli import terminal
 from cibake.guest.secrets import mask
 
@@ -23,7 +23,8 @@ class _Printer(logging.Handler):
                 for name, value in os.environ.items()
                 if _SECRET_NAME.search(name) and not _NAMES_A_PLACE.search(name) and len(value) >= _SHORTEST
             ]
-            terminal.note(f"  debug: {mask(loggable(record.getMessage()), secrets)}", dim=True)
+            line = printable(mask(loggable(record.getMessage()), secrets))
+            terminal.note(f"  debug: {line}", dim=True)
 
 
 _PRINTER = _Printer()
