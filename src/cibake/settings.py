@@ -70,6 +70,7 @@ _REPOSITORY = matching(
 class Registry(Model):
     repository: Annotated[str, _REPOSITORY]  # each image's name is added to it
     prune: bool = False  # whether gc deletes there too: nothing shows who still pulls an old release
+    catalog: bool = False  # whether the catalog of containers is kept there too, for every machine to use
 
 
 Region = Annotated[str, matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "a region", "write it as in us-east-1")]

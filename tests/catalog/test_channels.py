@@ -122,6 +122,18 @@ def test_concurrent_promotions_lose_no_history(shelf):
     assert shelf.stable == history[-1].tag
 
 
+def test_a_rollback_that_a_promotion_overtakes_still_goes_where_it_was_meant_to(shelf, monkeypatch):
+    (good, _), (newer,) = shelf.promoted(2), shelf.verified(1)
+
+    def overtaken(*_):
+        monkeypatch.undo()
+        shelf.promote(newer)
+        return False
+
+    monkeypatch.setattr("cibake.catalog.storage.Folder.swap", overtaken)
+    assert (rollback(shelf.catalog).previous, shelf.stable) == (newer, good)
+
+
 def test_channels_move_apart(shelf):
     first, second = shelf.promoted(2)
     shelf.scratch.run("promote", f"{NAME}:{first}", "--channel", "canary")

@@ -1,14 +1,13 @@
 """Containers in a real registry on loopback, with the catalog in the test cloud's bucket."""
 
-import json
-import subprocess
-
 import pytest
+from support import sharing
 from support.cli import Scratch
 from support.images import discard_builds
 from support.registry import denying_unknown_repositories, registry
 from support.shelf import Containers, own_image_store
 
+from cibake import api
 from cibake.api.releases import plan_gc
 from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import SILENT
@@ -32,9 +31,19 @@ def shelf(cloud, tmp_path, tmp_path_factory):
 
 
 def served(shelf, tag):
-    """The id of the image that a pull of that tag gets."""
-    argv = ["skopeo", "inspect", "--raw", "--tls-verify=false", f"docker://{shelf.remote.name}:{tag}"]
-    return json.loads(subprocess.check_output(argv))["config"]["digest"].removeprefix("sha256:")
+    return sharing.served(shelf.remote.name, tag)
+
+
+@pytest.mark.parametrize("count", [3, pytest.param(100, marks=pytest.mark.long)])
+def test_a_local_catalog_moves_to_the_bucket_where_racing_promotions_lose_nothing(shelf, count):
+    root, local = shelf.remote.name.rpartition("/")[0], Scratch(shelf.scratch.root)
+    settings = (local.root / "cibake.toml").read_text()
+    local.write("cibake.toml", "")
+    tags = sharing.Pushed(local, root).verified(count)
+    local.write("cibake.toml", settings)
+    (moved,) = api.migrate(project=local.project)
+    assert (moved.location[:5], moved.releases) == ("s3://", count)
+    sharing.race(sharing.Pushed(shelf.scratch, root), tags)
 
 
 def test_a_machine_without_the_images_rolls_back_by_digest(cloud, shelf, tmp_path):

@@ -14,14 +14,22 @@ from werkzeug.wrappers import Response
 
 
 @contextmanager
-def registry(folder):
-    """Yields its address, and the variables under which Podman and skopeo accept it without TLS."""
+def registry(folder, *, login=False, deletes=True):
+    """Yields its address, and the variables under which Podman and skopeo accept it without TLS.
+
+    With `login`, it lets in only `ci` with the password `secret`.
+    """
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     address = f"127.0.0.1:{port}"
-    storage = {"filesystem": {"rootdirectory": str(folder / "registry")}, "delete": {"enabled": True}}
-    (folder / "registry.yml").write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": address}}))
+    storage = {"filesystem": {"rootdirectory": str(folder / "registry")}, "delete": {"enabled": deletes}}
+    settings = {"version": "0.1", "storage": storage, "http": {"addr": address}}
+    settings["log"] = {"level": "error", "accesslog": {"disabled": True}}
+    if login:
+        (folder / "htpasswd").write_text("ci:$2b$04$jiJ5KTb7sf2V1uylXgylEu5HC5vbuyC92sNM2JwLZsWBySQILaiJi\n")
+        settings["auth"] = {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}}
+    (folder / "registry.yml").write_text(json.dumps(settings))
     (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{address}"\ninsecure = true\n')
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(["docker-registry", "serve", folder / "registry.yml"], **quiet) as server:

@@ -20,6 +20,7 @@ _MODULES = {
     "verifying": ("verify", "image"),
     "running": ("run", "shell"),
     "releases": ("promote", "rollback", "show", "list", "gc"),
+    "sharing": ("migrate",),
     "reading": ("diff", "sbom", "workarounds", "schema", "audit", "doctor"),
     "starting": ("init",),
     "aws": ("aws_template",),
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from cibake.api.releases import gc, promote, rollback, show
     from cibake.api.releases import list_images as list
     from cibake.api.running import run, shell
+    from cibake.api.sharing import migrate
     from cibake.api.starting import init
     from cibake.api.verifying import image, verify
 else:
@@ -52,7 +54,8 @@ else:
 # fmt: off
 __all__ = [
     "CibakeError", "InputError", "Progress", "Project", "RefusedError", "ToolError",
-    "adopt", "audit", "aws_template", "build", "diff", "doctor", "gc", "image", "init", "list", "lock", "names",
-    "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify", "workarounds",
+    "adopt", "audit", "aws_template", "build", "diff", "doctor", "gc", "image", "init", "list", "lock", "migrate",
+    "names", "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify",
+    "workarounds",
 ]
 # fmt: on

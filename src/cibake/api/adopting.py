@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from cibake.api.building import record_release
+from cibake.api.sharing import share
 from cibake.base.claims import holding_claims
 from cibake.base.errors import InputError, ToolError
 from cibake.base.problems import explain
@@ -74,7 +75,7 @@ def adopt(
             release = record_release(catalog, Plan(recipe), found.artifact, tools=tools)
             unless_recorded.pop_all()
     progress.stage(f"{artifact} is {name}:{release.tag}")
-    return release_info(catalog, release, catalog.ledger().channels)
+    return release_info(catalog, share(catalog, release, progress), catalog.ledger().channels)
 
 
 def _adopted_last(catalog: Catalog[Target], ledger: Ledger, found: Existing, recipe: Recipe) -> Release | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from cibake.api.sharing import share
 from cibake.base.claims import holding_claims
 from cibake.base.errors import InputError
 from cibake.base.files import require_temp_space
@@ -44,7 +45,7 @@ def build(
     """
     options = {"twice": twice, "offline": offline, "fresh": fresh}
     catalog, release = build_image(project or Project.open(), name, target, **options, progress=progress)
-    return release_info(catalog, release, catalog.ledger().channels)
+    return release_info(catalog, share(catalog, release, progress), catalog.ledger().channels)
 
 
 def render(name: str, out: str | Path, *, target: str | None = None, project: Project | None = None) -> list[Path]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cibake.api.sharing import attach_documents
 from cibake.base.errors import CibakeError, InputError
 from cibake.base.progress import SILENT, Progress
 from cibake.catalog import channels
@@ -40,6 +41,7 @@ def promote(
     catalog = open_catalog(project or Project.open(), wanted.name, target)
     keys = [acknowledge] if isinstance(acknowledge, str) else acknowledge
     moved = channels.promote(catalog, wanted, channel, progress, acknowledge=keys, despite_rollback=despite_rollback)
+    moved.warnings.extend(attach_documents(catalog, moved.release))
     return _move_info(catalog, moved)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import cibake
+from cibake.api.sharing import share
 from cibake.base import resources
 from cibake.base.claims import holding_claims
 from cibake.base.errors import InputError, RefusedError
@@ -79,12 +80,14 @@ def image(
     catalog, release = build_image(project or Project.open(), name, target, **options, progress=progress)
     if report := standing_report(catalog, release):
         progress.stage(f"Its verification of {report.started:%Y-%m-%d %H:%M} UTC is reused")
+        share(catalog, release, progress)
         return Outcome.of(report, [], recipe=catalog.get(Recipe, release.recipe))
     return _verified(catalog, release, progress)
 
 
 def _verified(catalog: Catalog[Target], release: Release, progress: Progress) -> Outcome:
     report, reasons = verify_release(catalog, release, progress)
+    share(catalog, release, progress)
     recipe = catalog.get(Recipe, release.recipe)
     note = waivers_since(catalog.target.project, report, recipe) if reasons else None
     suspects = None

@@ -3,14 +3,16 @@
 import hashlib
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
 from typing import Generic
 
 from typing_extensions import TypeVar
 
 from cibake.base.errors import InputError, ToolError
 from cibake.base.model import Stored
-from cibake.base.retry import attempts, backoff
+from cibake.base.retry import attempts
 from cibake.catalog.publisher import Publisher
+from cibake.catalog.storage import Storage
 from cibake.records.ledger import Ledger, Release
 
 Document = TypeVar("Document", bound=Stored)
@@ -20,10 +22,10 @@ _RESTORE = "restore it from a backup; cibake will not overwrite it"
 
 
 class Catalog(Generic[Kind]):
-    def __init__(self, target: Kind, name: str) -> None:
+    def __init__(self, target: Kind, name: str, storage: Storage | None = None) -> None:
         self.target = target
         self.name = name
-        self._storage = target.storage()
+        self._storage = storage or target.storage()
         self._key = f"{name}/{target.name}/ledger.json"
         self._latest: tuple[Ledger, str] | None = None
 
@@ -33,33 +35,37 @@ class Catalog(Generic[Kind]):
             return Ledger(), None
         latest = self._latest
         if latest is None or latest[1] != found[1]:  # parsing costs far more than reading
-            parsed = Ledger.parse(found[0], where=self._storage.location(self._key), fix=_RESTORE)
+            parsed = Ledger.parse(found[0], where=self.ledger_location, fix=_RESTORE)
             latest = self._latest = parsed, found[1]
         return latest
+
+    @property
+    def ledger_location(self) -> str:
+        return self._storage.location(self._key)
 
     def ledger(self) -> Ledger:
         return self._read()[0]
 
     def change(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
         """Apply `edit` by compare-and-swap. It runs again if another writer came between."""
-        for _ in attempts(f"another writer has changed {self._key}", islice(backoff(0.02, 1, jitter=True), _RETRIES)):
+        for _ in attempts(f"another writer has changed {self._key}", islice(self._storage.pauses(), _RETRIES)):
             before, version = self._read()
             after = edit(before)
             if after is before or self._storage.swap(self._key, after.stored(indent=1), version):
                 return after
-        raise ToolError(f"other writers keep changing {self._storage.location(self._key)}", fix="try again")
+        raise ToolError(f"other writers keep changing {self.ledger_location}", fix="try again")
 
     def _removed_key(self, tag: str) -> str:
         return f"{self.name}/{self.target.name}/removed/{tag}.json"
 
     def remember(self, release: Release) -> None:
         """Beside the ledger, which an older cibake must go on reading."""
-        self._storage.swap(self._removed_key(release.tag), Ledger(releases=[release]).stored(), None)
+        self._storage.put(self._removed_key(release.tag), Ledger(releases=[release]).stored())
 
     def removed(self, tag: str) -> Release | None:
         """A release that gc has taken, if it was remembered."""
-        if found := self._storage.read(key := self._removed_key(tag)):
-            return Ledger.parse(found[0], where=self._storage.location(key), fix=_RESTORE).release(tag)
+        if found := self._storage.get(key := self._removed_key(tag)):
+            return Ledger.parse(found, where=self._storage.location(key), fix=_RESTORE).release(tag)
         return None
 
     def _document_key(self, identifier: str) -> str:
@@ -72,12 +78,31 @@ class Catalog(Generic[Kind]):
         """Store a recipe or a report under its own hash, and return that."""
         data = document.stored()
         identifier = hashlib.sha256(data).hexdigest()
-        self._storage.swap(self._document_key(identifier), data, None)
+        self._storage.put(self._document_key(identifier), data)
         return identifier
 
     def get(self, kind: type[Document], identifier: str) -> Document:
-        found, where = self._storage.read(self._document_key(identifier)), self.location(identifier)
-        if found is None or hashlib.sha256(found[0]).hexdigest() != identifier:
-            problem = f"this {kind.__name__.lower()} is {'not as it was written' if found else 'missing'}"
+        found, where = self._storage.get(self._document_key(identifier)), self.location(identifier)
+        if found is None or hashlib.sha256(found).hexdigest() != identifier:
+            problem = f"this {kind.__name__.lower()} is {'missing' if found is None else 'not as it was written'}"
             raise InputError(problem, where=where, fix="restore it, or verify or build the image again")
-        return kind.parse(found[0], where=where, fix=_RESTORE)
+        return kind.parse(found, where=where, fix=_RESTORE)
+
+    def copy_documents(self, ledger: Ledger, other: "Catalog") -> list[str]:
+        """Those that the ledger needs, byte for byte. Returns where each that is missing should be."""
+        removed = [release for tag in ledger.removed if (release := self.removed(tag))]
+        releases, missing = [*ledger.releases, *removed], []
+        identifiers = {each.recipe for each in releases} | {e.verification.report for e in releases if e.verification}
+        for key in [*map(self._document_key, sorted(identifiers)), *(self._removed_key(each.tag) for each in removed)]:
+            if (data := self._storage.get(key)) is None:
+                missing.append(self._storage.location(key))
+            elif other._storage.get(key) is None:
+                other._storage.put(key, data)
+        return missing
+
+    def retire(self, ledger: Ledger) -> str:
+        """Rename a local ledger that has been copied as `ledger`, and return its new path."""
+        if self.ledger() != ledger:
+            raise ToolError(f"another command has changed {self.ledger_location}", fix="run this one again")
+        path, version = Path(self.ledger_location), hashlib.sha256(ledger.stored()).hexdigest()[:8]
+        return str(path.rename(path.with_name(f"ledger.migrated-{version}.json")))

@@ -77,9 +77,7 @@ def promote(
         latest = _unless_removing(catalog, Ref(catalog.name, release.tag).find(ledger))
         if latest.verification != release.verification:
             demand_evidence(catalog, latest)
-        artifact = latest.artifact.model_copy(update={"copies": latest.artifact.copies | copies})
-        if artifact != latest.artifact:
-            ledger = ledger.with_release(latest.model_copy(update={"artifact": artifact}))
+        ledger = _with_copies(ledger, latest, copies)
         previous = ledger.channels.get(channel)
         if reason is None:
             refuse_if_rolled_back(catalog, ledger, channel, latest)
@@ -89,6 +87,20 @@ def promote(
     return _finish(catalog, catalog.change(move), channel, previous)
 
 
+def copy_out(catalog: Catalog, release: Release, progress: Progress) -> Release:
+    """Copy the artifact to where channels serve it, and record that, without moving any."""
+    ref = Ref(catalog.name, release.tag)
+    copies = catalog.target.replicate(catalog.name, release.tag, release.artifact, progress).copies
+    return ref.find(catalog.change(lambda ledger: _with_copies(ledger, ref.find(ledger), copies)))
+
+
+def _with_copies(ledger: Ledger, release: Release, copies: dict[str, str]) -> Ledger:
+    artifact = release.artifact.model_copy(update={"copies": release.artifact.copies | copies})
+    if artifact == release.artifact:
+        return ledger
+    return ledger.with_release(release.model_copy(update={"artifact": artifact}))
+
+
 def rollback(
     catalog: Catalog, to: str | None = None, channel: str = DEFAULT_CHANNEL, *, reason: str | None = None
 ) -> Moved:
@@ -96,13 +108,15 @@ def rollback(
     previous, reason = None, _reason(reason, "--reason")
 
     def move(ledger: Ledger) -> Ledger:
-        nonlocal previous
+        nonlocal previous, to
         previous = Ref(catalog.name, channel=channel).find(ledger).tag
         last = ledger.moves(channel)[-1]
         if last.action == "rollback" and not ledger.is_published(channel) and to in (None, last.tag):
             previous = last.previous  # that rollback was cut short: finish it, and do not go further back
             return ledger
-        return _moved(ledger, "rollback", channel, _way_back(catalog, ledger, channel, to).tag, reason=reason)
+        # Chosen once: if a promotion comes between, one release back would be the very one that is to go.
+        to = _way_back(catalog, ledger, channel, to).tag
+        return _moved(ledger, "rollback", channel, to, reason=reason)
 
     return _finish(catalog, catalog.change(move), channel, previous)
 
@@ -184,6 +198,7 @@ def _finish(catalog: Catalog, ledger: Ledger, channel: str, previous: str | None
         fix = f"{error.fix}. " if error.fix else ""
         raise ToolError(f"{error.problem}\n  {state}", fix=f"{fix}The same command finishes the move") from error
     warnings, running = agent_warnings(release, catalog), None
+    warnings += catalog.target.alias_warnings(catalog.name, channel)
     if release.verification and not release.verification.passed:  # only a warning: a rollback must not wait
         ref = f"{catalog.name}:{release.tag}"
         warnings.append(f"the latest verification of {release.tag} failed; `cibake show {ref}` names its report")

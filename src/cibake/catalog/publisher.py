@@ -1,11 +1,13 @@
 """What the catalog asks of a target."""
 
 from abc import abstractmethod
-from typing import ClassVar, Protocol
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import ClassVar, NamedTuple, Protocol
 
 from cibake.base.model import Model
 from cibake.base.progress import Progress
-from cibake.catalog.storage import Folder, Storage
+from cibake.catalog.storage import Storage, local_storage
 from cibake.project import Project
 from cibake.records.ledger import Artifact
 
@@ -22,6 +24,13 @@ class Pointer(Model):
         return self.holds is not None and self.holds == self.wanted
 
 
+class Attachment(NamedTuple):
+    file: str
+    media_type: str
+    data: bytes
+    made: datetime
+
+
 class Publisher(Protocol):
     name: ClassVar[str]
     rehearsal: ClassVar[bool]
@@ -29,7 +38,16 @@ class Publisher(Protocol):
 
     def storage(self) -> Storage:
         """Where this target's releases are recorded."""
-        return Folder(self.project.home / "catalog")
+        return self.shared_storage() or local_storage(self.project.home)
+
+    def shared_storage(self) -> Storage | None:
+        """The one that the settings put in the place of this machine's, if any."""
+        return None
+
+    @property
+    def shares_builds(self) -> bool:
+        """Whether a release is copied out as soon as it is built or verified, and not only when it is promoted."""
+        return False
 
     @abstractmethod
     def exists(self, artifact: Artifact) -> bool:
@@ -43,6 +61,9 @@ class Publisher(Protocol):
         """Copy the artifact to every place that channels serve, and return it with its copies. Safe to repeat."""
         return artifact
 
+    def attach(self, name: str, artifact: Artifact, attachments: Callable[[], Sequence[Attachment]]) -> None:
+        """Store documents beside the artifact's copies, if the target has a place for them. Safe to repeat."""
+
     def missing(self, name: str, artifact: Artifact) -> list[str]:
         """Why a channel cannot point at the artifact: a reason for each place that lacks it."""
         return [] if self.exists(artifact) else [f"{artifact.id} no longer exists"]
@@ -52,7 +73,11 @@ class Publisher(Protocol):
         return self.fingerprint(artifact) not in (artifact.fingerprint, None)
 
     def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:
-        """What the channel's alias holds now, in each place that other machines can write to."""
+        """What the channel's alias holds now, in each place that others can write to."""
+        return []
+
+    def alias_warnings(self, name: str, channel: str) -> list[str]:
+        """What those who follow the channel should know of its alias."""
         return []
 
     def running(self, artifact: Artifact) -> dict[str, int] | None:

@@ -26,8 +26,8 @@ def rolled_back_as(catalog: Catalog, ledger: Ledger, channel: str, release: Rele
     def same(tag: str) -> bool:
         return tag == release.tag or _same_contents(catalog, ledger.release(tag) or catalog.removed(tag), release)
 
-    found, trail = None, list[str]()
-    for move in ledger.moves(channel):
+    found, trail, moves = None, list[str](), ledger.moves(channel)
+    for index, move in enumerate(moves):
         if move.action == "promote":
             trail.append(move.tag)
             if found and (move.tag in (found[0], release.tag) or (move.reason and same(move.tag))):
@@ -36,7 +36,7 @@ def rolled_back_as(catalog: Catalog, ledger: Ledger, channel: str, release: Rele
         if move.tag in trail:
             left = [trail.pop() for _ in range(trail[::-1].index(move.tag))]
         else:  # to another channel's release, or forward again, which says nothing against the one that it leaves
-            undoes = any(earlier.tag == move.tag for earlier in ledger.moves(channel) if earlier.at < move.at)
+            undoes = any(earlier.tag == move.tag for earlier in moves[:index])  # not by time: clocks differ
             left = [] if undoes else trail[-1:]
             trail.append(move.tag)
         if move.tag == release.tag:

@@ -3,9 +3,11 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 
 from cibake.base.files import write_atomically
+from cibake.base.retry import backoff
 from cibake.host.aws import Session, aws_errors
 
 
@@ -25,6 +27,22 @@ class Storage(ABC):
     @abstractmethod
     def names(self) -> list[str]:
         """The first part of every key."""
+
+    def put(self, key: str, data: bytes) -> None:
+        """Write a document that never changes, so that it does not matter which of two writers wins."""
+        self.swap(key, data, None)
+
+    def get(self, key: str) -> bytes | None:
+        """A document that `put` wrote."""
+        found = self.read(key)
+        return found[0] if found else None
+
+    def pauses(self) -> Iterator[float]:
+        """How long a writer waits each time that another has come between."""
+        return backoff(0.02, 1, jitter=True)
+
+    def prepare(self) -> None:  # noqa: B027
+        """Create what is needed before a first write."""
 
 
 class Folder(Storage):
@@ -54,6 +72,10 @@ class Folder(Storage):
 
     def names(self) -> list[str]:
         return sorted(path.name for path in self._root.glob("*") if path.is_dir())
+
+
+def local_storage(home: Path) -> Folder:
+    return Folder(home / "catalog")
 
 
 class Bucket(Storage):

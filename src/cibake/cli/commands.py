@@ -32,6 +32,7 @@ GROUPS = {
         "list": ("releases", "List releases, channels and history.", "linux-cpu"),
         "show": ("releases", "Describe one release.", "linux-cpu@stable --json"),
         "gc": ("releases", "Remove old builds, and what dead builds left.", "--keep-builds 2 --delete"),
+        "migrate": ("migrate", "Move the local catalog to a registry or to S3.", "linux-cpu"),
     },
     "Investigate": {
         "diff": ("reading", "Compare two releases, locks or conda environments.", "linux-cpu@stable linux-cpu"),

@@ -48,6 +48,7 @@ FOLDERS = {
     "podman": Folder(),  # containers.conf
     "qemu": Folder(),  # the accelerator that works here
     "inspected": Folder(),  # an empty file for each conda package that is safe to unpack
+    "channels": Folder(),  # which project each local tag of a channel belongs to
     "stages": Folder(),  # locks
     "relocking": Folder(),
     "workspaces": Folder(),

@@ -11,6 +11,7 @@ from cibake.base.files import unless_claimed
 from cibake.catalog.collector import ABANDONED_AFTER, NEEDLESS_STAGE, Collector, Leftover, Survey, stages_of
 from cibake.host import tools
 from cibake.records.ledger import Artifact, Ledger
+from cibake.targets.container.manifests import REFERRERS, as_pushed, delete_image
 from cibake.targets.container.registry import Repository
 from cibake.targets.container.target import STAGES, Container
 
@@ -29,7 +30,8 @@ def _is_old(facts: dict[str, Any]) -> bool:
 class ContainerCollector(Collector[Container]):
     def survey(self, ledgers: Mapping[str, Ledger], unwanted: Sequence[Artifact], name: str | None) -> Survey:
         in_use = self._tagged(ledgers, unwanted)
-        if not ledgers or not (unwanted or tools.find(self.target.engine_type.name)):
+        only_here = unwanted and not self.target.shared_storage()  # any machine may collect a shared catalog
+        if not ledgers or not (only_here or tools.find(self.target.engine_type.name)):
             return Survey(in_use)
         engine = self.target.engine
         users, leftovers = {}, []
@@ -102,15 +104,17 @@ class ContainerCollector(Collector[Container]):
                 pushed = {release.tag: release.artifact.copies.get(name) for release in ledger.releases}
                 tags: dict[str | None, list[str]] = defaultdict(list)
                 for tag in repository.tags():
-                    tags[pushed.get(tag) or repository.digest(tag)].append(tag)
+                    if not tag.startswith(REFERRERS):
+                        tags[pushed.get(tag) or repository.digest(tag)].append(tag)
                 for release in releases:
-                    if pushed[release.tag] and (others := sorted(set(tags[pushed[release.tag]]) - {release.tag})):
+                    digests = [digest, as_pushed(repository, digest)] if (digest := pushed[release.tag]) else []
+                    if others := sorted({tag for each in digests if each for tag in tags[each]} - {release.tag}):
                         in_use[release.artifact.id] = f"{repository.reference(others[0])} is the same image"
         return in_use
 
     def remove(self, artifact: Artifact) -> None:
         for name, digest in self._pruned(artifact).items():
-            Repository(name).delete(digest)
+            delete_image(Repository(name), digest)
         self.target.discard(artifact)
 
 

@@ -1,17 +1,23 @@
 """The `container` target with a `[registry]` table: releases are pushed, and a channel is a tag there."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 
-from cibake.base.errors import RefusedError, ToolError
+from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import Progress
-from cibake.catalog.publisher import Pointer
-from cibake.catalog.storage import Bucket, Storage
+from cibake.catalog.catalog import Catalog
+from cibake.catalog.publisher import Attachment, Pointer
+from cibake.catalog.storage import Bucket, Storage, local_storage
 from cibake.host import tools
 from cibake.host.aws import Session
 from cibake.plan.plan import Plan
 from cibake.project import Project
-from cibake.records.ledger import Artifact
-from cibake.targets.container.registry import Repository, registry_error
+from cibake.records.ledger import Artifact, Ledger
+from cibake.records.recipe import Recipe
+from cibake.targets.container import manifests
+from cibake.targets.container.registry import Repository, UnansweredError, registry_error
+from cibake.targets.container.registry_catalog import RegistryCatalog
 from cibake.targets.container.target import Container
 from cibake.transport.access import Access
 
@@ -21,15 +27,35 @@ class PushedContainer(Container):
         super().__init__(project)
         assert project.settings.registry
         self.registry = project.settings.registry
+        self._unanswered: UnansweredError | None = None
+
+    @cached_property
+    def _shared(self) -> Storage | None:
+        if self.registry.catalog:
+            return RegistryCatalog(self.registry.repository)
+        return Bucket(Session(aws)) if (aws := self.project.settings.aws) else None
+
+    def shared_storage(self) -> Storage | None:
+        return self._shared
 
     def storage(self) -> Storage:
-        """A registry has no compare-and-swap, so it cannot hold the catalog. A bucket can, if there is one."""
-        aws = self.project.settings.aws
-        return Bucket(Session(aws)) if aws else super().storage()
+        """A new catalog beside a local one would use its tags again, and forget its rollbacks."""
+        storage, local = super().storage(), local_storage(self.project.home)
+        here = (name for name in local.names() if Catalog(self, name, local).ledger() != Ledger())
+        if self.registry.catalog and (name := next(here, None)) and not storage.names():
+            problem = f"the registry's catalog is empty, and the history of {name} is still on this machine"
+            raise InputError(problem, fix="move it there: cibake migrate")
+        return storage
+
+    @property
+    def shares_builds(self) -> bool:
+        return self.registry.catalog
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
         self._require_portable_ids()
+        if self._shared:  # a login that cannot write should stop a build now, not after it
+            self._shared.prepare()
 
     def _require_portable_ids(self) -> None:
         if self.engine.ids_are_manifests:
@@ -67,12 +93,29 @@ class PushedContainer(Container):
     def replicate(self, name: str, tag: str, artifact: Artifact, progress: Progress) -> Artifact:
         repository = self.repository(name)
         digest = artifact.copies.get(repository.name)
-        if not (digest and repository.digest_before_push(digest)):
-            digest = repository.digest_before_push(tag) or self._push(repository, tag, artifact, progress)
+        if digest and repository.digest_before_push(digest):
+            return artifact
+        digest = repository.digest_before_push(tag) or self._push(repository, tag, artifact, progress)
+        self._require_image(repository, tag, digest, artifact)
+        catalog = Catalog(self, name)
+        if release := catalog.ledger().release(tag):
+            annotations = manifests.annotations_of(catalog.get(Recipe, release.recipe), release)
+            try:
+                digest = manifests.annotate(repository, tag, digest, annotations)
+            except ToolError as error:  # as where a release's tag cannot be written twice
+                progress.warn(f"{repository.reference(tag)} may have no annotations: {error.problem}")
+                self._require_image(repository, tag, digest := repository.digest(tag) or digest, artifact)
+        return artifact.model_copy(update={"copies": artifact.copies | {repository.name: digest}})
+
+    def _require_image(self, repository: Repository, tag: str, digest: str, artifact: Artifact) -> None:
         if repository.image_id(digest) != artifact.fingerprint:
             fix = "tags never move: build again for a new tag, or give each catalog a `repository` of its own"
             raise RefusedError(f"{repository.reference(tag)} already holds another image", fix=fix)
-        return artifact.model_copy(update={"copies": artifact.copies | {repository.name: digest}})
+
+    def attach(self, name: str, artifact: Artifact, attachments: Callable[[], Sequence[Attachment]]) -> None:
+        repository = self.repository(name)
+        if digest := artifact.copies.get(repository.name):
+            manifests.attach(repository, digest, attachments())
 
     def _push(self, repository: Repository, tag: str, artifact: Artifact, progress: Progress) -> str:
         self._pull(artifact, progress)
@@ -98,12 +141,26 @@ class PushedContainer(Container):
             fix = f"push it: cibake promote {name}@{channel} --channel {channel} --target container"
             raise ToolError(f"{artifact.id} has not been pushed to {repository.name}", fix=fix)
         repository.point(channel, digest)
+        self._unanswered = None
         return repository.reference(channel)
 
     def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:
         repository = self.repository(name)
-        wanted = artifact.copies.get(repository.name)
-        return [Pointer(place=repository.name, holds=repository.digest(channel), wanted=wanted)]
+        if self._unanswered:  # `list` waits once, and not for each channel
+            raise self._unanswered
+        try:
+            holds = repository.digest(channel)
+        except UnansweredError as error:
+            self._unanswered = error
+            raise
+        return [Pointer(place=repository.name, holds=holds, wanted=artifact.copies.get(repository.name))]
+
+    def alias_warnings(self, name: str, channel: str) -> list[str]:
+        return []
+
+    def discard(self, artifact: Artifact) -> None:
+        if tools.find(self.engine_type.name):
+            super().discard(artifact)
 
 
 TARGET = PushedContainer

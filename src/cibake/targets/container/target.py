@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cibake.base.progress import Progress
 from cibake.build.builder import Job
 from cibake.build.bundle import guest_bundle
+from cibake.catalog.publisher import Pointer
 from cibake.host.engine import Engine
 from cibake.host.engines import chosen_engine
 from cibake.host.tools import require
@@ -29,6 +30,7 @@ from cibake.targets.container.commands import (
     run_to_end,
     wait_for_commands,
 )
+from cibake.targets.container.local_tags import LocalTag
 from cibake.targets.container.pull import pin_image, pin_stock_image
 from cibake.targets.emulation import require_runnable
 from cibake.targets.workspaces import open_workspace
@@ -163,9 +165,19 @@ class Container(Target):
         return self.engine.image_id(artifact.id)
 
     def publish(self, name: str, channel: str, artifact: Artifact) -> str:
-        alias = f"localhost/cibake/{name}:{channel}"
-        self.engine.run("tag", artifact.fingerprint, alias)
+        with LocalTag(self, self.engine, name, channel).claimed() as alias:
+            self.engine.run("tag", artifact.fingerprint, alias)
         return alias
+
+    def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:
+        alias = LocalTag(self, self.engine, name, channel).current()
+        return [Pointer(place=alias, holds=self.engine.image_id(alias), wanted=artifact.fingerprint)]
+
+    def alias_warnings(self, name: str, channel: str) -> list[str]:
+        tag = LocalTag(self, self.engine, name, channel)
+        if owner := tag.other_owner():
+            return [f"{tag.usual} belongs to the project of {owner}, so this one's channel is {tag.current()}"]
+        return []
 
     def discard(self, artifact: Artifact) -> None:
         self.engine.run("rmi", "--ignore", "--no-prune", artifact.id)

@@ -1,0 +1,333 @@
+"""The catalog in a real registry on loopback."""
+
+import base64
+import itertools
+import json
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from support.cli import Scratch
+from support.registry import denying_unknown_repositories, registry
+from support.sharing import Pushed, machine, race, raw_manifest, served
+from support.shelf import Containers, own_image_store
+
+from cibake import api
+from cibake.base.errors import InputError, RefusedError, ToolError
+from cibake.catalog.channels import rollback
+from cibake.targets.container import manifests
+from cibake.targets.container.registry import Repository
+from cibake.targets.container.registry_catalog import RegistryCatalog
+from cibake.targets.registry import open_catalog
+
+NAME = Containers.name
+LEAST = ["--keep-builds=0", "--keep-rollbacks=0", "--keep-days=0"]
+pytestmark = pytest.mark.slow
+
+
+class KilledError(BaseException):
+    pass
+
+
+@pytest.fixture
+def site(tmp_path, tmp_path_factory, monkeypatch):
+    """Starts a registry. This process is the first machine, and `machine` gives others."""
+
+    def start(**options):
+        address, variables = stack.enter_context(registry(tmp_path, **options))
+        (tmp_path / "auth.json").write_text("{}")
+        own = own_image_store(tmp_path_factory.mktemp("s") / "s") | {"CIBAKE_CACHE": str(tmp_path / "cache")}
+        for name, value in (variables | own | {"REGISTRY_AUTH_FILE": str(tmp_path / "auth.json")}).items():
+            monkeypatch.setenv(name, value)
+        table = f'[registry]\nrepository = "{address}/ci"\ncatalog = true\nprune = true\n'
+
+        def project(name="first", text=table):
+            (scratch := Scratch(tmp_path / name)).write("cibake.toml", text)
+            return scratch
+
+        def other(name):
+            return machine(tmp_path / name, table, tmp_path_factory.mktemp("s"))
+
+        return SimpleNamespace(address=address, root=f"{address}/ci", table=table, project=project, machine=other)
+
+    with ExitStack() as stack:
+        yield start
+
+
+def kill_at(patch, step):
+    """Ends the caller right after its write number `step` to the registry."""
+    count, copy = itertools.count(1), Repository._copy
+
+    def counted(*arguments, reads=False):
+        found = copy(*arguments, reads=reads)
+        if not reads and next(count) == step:
+            raise KilledError
+        return found
+
+    patch.setattr(Repository, "_copy", counted)
+
+
+def test_a_second_machine_with_an_empty_home_rolls_back_and_collects(site, tmp_path):
+    site = site()
+    shelf, remote = Containers(site.project()), Repository(f"{site.root}/{NAME}")
+    good, bad = shelf.promoted(2)
+    api.promote(f"{NAME}:{bad}", project=shelf.scratch.project)
+    assert not (shelf.scratch.project.home / "catalog").exists()
+
+    second = site.machine("second")
+    assert second.json("rollback", NAME, "--reason", "it hangs")["tag"] == good
+    assert served(remote.name, "stable") == shelf.release(good).artifact.fingerprint
+    assert not (second.root / ".cibake").exists()
+    with pytest.raises(RefusedError, match=r"rolled back from stable.*it hangs"):
+        shelf.promote(bad)
+
+    digest = remote.digest(bad)
+    attached = raw_manifest(remote.reference(digest.replace(":", "-")))["manifests"]
+    doomed = [digest, manifests.as_pushed(remote, digest), *(entry["digest"] for entry in attached)]
+    assert len(set(filter(None, doomed))) == 4
+    second.run("gc", NAME, "--delete", *LEAST)
+    assert set(remote.tags()) == {good, "stable"}
+    assert not any(map(remote.digest, doomed))
+    assert shelf.catalog.removed(bad).artifact.copies == {remote.name: digest}
+
+
+def test_a_pushed_image_has_annotations_an_sbom_and_a_report(site, monkeypatch):
+    site = site()
+    pipeline = {"GITHUB_SERVER_URL": "https://git.example.com", "GITHUB_REPOSITORY": "team/ci", "GITHUB_SHA": "abc"}
+    for name, value in pipeline.items():
+        monkeypatch.setenv(name, value)
+    shelf = Containers(site.project(text=site.table.replace("catalog = true", "")))
+    (tag,) = shelf.verified(1)
+    release, project = shelf.release(tag), shelf.scratch.project
+    for _ in range(2):
+        assert api.promote(NAME, project=project).warnings == []
+
+    def get(path):
+        accept = {"Accept": f"{manifests.MANIFEST}, {manifests.INDEX}"}
+        return httpx.get(f"http://{site.address}/v2/ci/{NAME}/{path}", headers=accept, trust_env=False)
+
+    image = get("manifests/stable")
+    digest = image.headers["Docker-Content-Digest"]
+    assert image.content == get(f"manifests/{tag}").content
+    assert image.json()["config"]["digest"] == f"sha256:{release.artifact.fingerprint}"
+    found = {key.removeprefix(manifests.OCI): value for key, value in image.json()["annotations"].items()}
+    wanted = {"title": NAME, "version": tag, "source": "https://git.example.com/team/ci", "revision": "abc"}
+    assert found.items() >= (wanted | {"created": release.built.isoformat()}).items()
+    documents = {}
+    sbom, report = get(f"manifests/{digest.replace(':', '-')}").json()["manifests"]
+    for entry in (sbom, report):
+        referrer = get(f"manifests/{entry['digest']}").json()
+        assert referrer["subject"] == {"mediaType": manifests.MANIFEST, "digest": digest, "size": len(image.content)}
+        assert referrer["annotations"] == entry["annotations"]
+        assert entry.get("artifactType") in (referrer["artifactType"], None)  # as far as this skopeo can write it
+        documents[referrer["artifactType"]] = get(f"blobs/{referrer['layers'][0]['digest']}")
+    assert documents["application/vnd.cyclonedx+json"].text == api.sbom(NAME, project=project)
+    assert documents["application/vnd.cibake.report.v1+json"].json().items() >= {"tag": tag, "passed": True}.items()
+
+
+def test_an_image_in_dockers_format_is_annotated_and_keeps_its_id(site):
+    site = site()
+    shelf, remote = Containers(site.project(text="")), Repository(f"{site.root}/x")
+    podman = shelf.catalog.target.podman
+    podman.run("push", "--format=v2s2", shelf.make().id, f"docker://{remote.name}:1")
+    before = served(remote.name, "1")
+    manifests.annotate(remote, "1", remote.digest("1"), {"a": "b"})
+    assert raw_manifest(f"{remote.name}:1")["annotations"]["a"] == "b"
+    podman.run("rmi", "--all")
+    assert podman.run("pull", "--quiet", f"{remote.name}:1").stdout.split() == [before]
+
+
+def test_a_writer_killed_after_any_request_blocks_nobody_and_changes_no_answer(site, monkeypatch):
+    root, seen = site(deletes=False).root, []
+    monkeypatch.setattr(Repository, "tags", None)  # so a listing that pages or lags cannot matter
+
+    def append(word):
+        storage = RegistryCatalog(root)
+        while True:
+            data, version = storage.read("x/ledger.json") or (b"", None)
+            if storage.swap("x/ledger.json", data + word, version):
+                return data + word
+
+    seen.append(append(b"."))
+    for step in range(1, 6):
+        with monkeypatch.context() as patch, pytest.raises(KilledError):
+            kill_at(patch, step)
+            append(b"%d" % step)
+        seen.append(append(b"."))
+    assert seen == [b".", b"..", b"...", b"...3.", b"...3.4.", b"...3.4.5."]
+
+
+@pytest.mark.long
+def test_a_rollback_holds_against_promotions_that_race_it(site):
+    site = site()
+    shelf = Pushed(site.project(), site.root)
+    (good, bad), (newer,) = shelf.promoted(2), shelf.verified(1)
+    other = open_catalog(shelf.scratch.project, NAME, None)
+
+    def before_next(owner, method, interloper):
+        def first(*arguments):
+            delattr(owner, method)
+            interloper()
+            return getattr(owner, method)(*arguments)
+
+        setattr(owner, method, first)
+
+    # The promotion is in the history, and writes the tag only after the rollback has finished.
+    before_next(shelf.catalog.target, "publish", lambda: rollback(other, good))
+    assert shelf.promote(newer).channels["stable"] == shelf.stable == good
+    rollback(other, bad)
+    # It lands after a plain rollback has read the history, where one release back would now be the bad one.
+    before_next(other.target.storage(), "swap", lambda: shelf.promote(newer, despite_rollback="again"))
+    assert rollback(other).release.tag == shelf.stable == good
+    # It has read the history, in which nothing spoke against it, when a promotion and a rollback land.
+    (last,) = shelf.verified(1)
+    second = Pushed(site.project("second"), site.root)
+    before_next(shelf.catalog.target.storage(), "swap", lambda: (second.promote(last), rollback(other)))
+    with pytest.raises(RefusedError, match="was rolled back"):
+        shelf.promote(last)
+    assert shelf.stable == good
+
+
+@pytest.mark.parametrize("count", [3, pytest.param(100, marks=pytest.mark.long)])
+def test_racing_promotions_lose_nothing(site, count):
+    site = site(deletes=False)
+    tags = Pushed(site.project(text=""), site.root).verified(count)
+    api.migrate(project=site.project().project)
+    race(Pushed(site.project(), site.root), tags)
+
+
+@pytest.mark.long
+def test_it_uses_dockers_login_podmans_and_a_credential_helper(site, tmp_path):
+    site = site(login=True)
+    login = ["podman", "login", "--username=ci", "--password-stdin", site.address]
+    subprocess.run(login, input=b"secret", check=True, capture_output=True)
+    Pushed(site.project(), site.root).build()
+    second = site.machine("second")
+    assert "podman login" in second.run("list", code=3).stderr
+
+    (config := Path(second.env["HOME"], ".docker/config.json")).parent.mkdir()
+    config.write_text(json.dumps({"auths": {site.address: {"auth": base64.b64encode(b"ci:secret").decode()}}}))
+    assert NAME in second.run("list").stdout
+    config.write_text(json.dumps({"credHelpers": {site.address: "trial"}}))
+    assert "credential helper" in second.run("list", code=3).stderr  # and not "No builds yet"
+    (helper := tmp_path / "docker-credential-trial").write_text(
+        """#!/bin/sh\necho '{"Username": "ci", "Secret": "secret"}'\n"""
+    )
+    helper.chmod(0o755)
+    second.env["PATH"] += f":{tmp_path}"
+    assert NAME in second.run("list").stdout
+
+
+def test_a_denial_is_not_an_empty_catalog_and_migrate_creates_the_repository(site, tmp_path):
+    site = site()
+    with denying_unknown_repositories(site.address, tmp_path) as front:
+        project = site.project(text=site.table.replace(site.address, front.address)).project
+        with pytest.raises(ToolError, match="`cibake migrate` creates it"):
+            api.list(project=project)
+        assert api.migrate(project=project) == api.list(project=project) == []
+
+
+@pytest.mark.parametrize("catalog", [True, False])
+def test_list_waits_once_for_a_registry_that_never_answers(site, monkeypatch, catalog):
+    site, asked, run = site(), [], Repository._skopeo
+    if not catalog:
+        shelf = Pushed(site.project(text=site.table.replace("catalog = true", "")), site.root)
+        shelf.promote(shelf.promoted(1)[0], "canary")
+    monkeypatch.setattr("cibake.targets.container.registry._PATIENCE", 1)
+    monkeypatch.setattr(Repository, "_skopeo", lambda *words, **more: asked.append(words) or run(*words, **more))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        table = f'[registry]\nrepository = "127.0.0.1:{silent.getsockname()[1]}/ci"\ncatalog = {json.dumps(catalog)}\n'
+        project = site.project(text=table).project
+        if catalog:
+            with pytest.raises(ToolError, match="deadline exceeded"):
+                api.list(project=project)
+        else:
+            assert set(api.list(project=project)[0].unread) == {"stable", "canary"}
+    assert len(asked) == 1
+
+
+@pytest.mark.long
+def test_a_refused_delete_fails_gc_and_names_the_setting(site):
+    site = site(deletes=False)
+    shelf = Pushed(site.project(), site.root)
+    shelf.build()
+    (item,) = api.gc(NAME, delete=True, keep_builds=0, keep_days=0, project=shelf.scratch.project)
+    assert (item.state, "`prune = false`" in item.why) == ("failed", True)
+    project = site.project(text=site.table.replace("prune = true", "")).project
+    assert [item.state for item in api.gc(NAME, delete=True, project=project)] == ["removed"]
+
+
+def local_history(site):
+    """Releases that were never pushed: one is on the channel, and one has been rolled back."""
+    shelf = Containers(site.project(text=""))
+    good, bad = shelf.promoted(2)
+    rollback(shelf.catalog)
+    return shelf.catalog.ledger(), good, bad
+
+
+def test_a_local_catalog_moves_to_the_registry(site):
+    site = site()
+    before, good, bad = local_history(site)
+    with pytest.raises(InputError, match="cibake migrate"):
+        api.list(project=site.project().project)
+    (moved,) = site.project().json("migrate")["images"]
+    assert (moved["releases"], moved["moves"], moved["warnings"]) == (2, 3, [])
+    assert Path(moved["backup"]).read_bytes() == before.stored(indent=1)
+    assert api.migrate(project=site.project().project) == []
+
+    second = site.machine("second")
+    (image,) = second.json("list")["images"]
+    assert (len(image["history"]), image["unfinished"], image["disagreements"]) == (3, [], [])
+    assert served(f"{site.root}/{NAME}", "stable") == before.release(good).artifact.fingerprint
+    assert "was rolled back" in second.run("promote", f"{NAME}:{bad}", code=1).stderr
+
+    Pushed(site.project("rival", text=""), site.root).build()
+    with pytest.raises(RefusedError, match=f"{good} is another build there"):
+        api.migrate(project=(rival := site.project("rival").project))
+    assert list(rival.home.rglob("ledger.json"))
+
+
+@pytest.mark.long
+def test_a_migration_that_is_killed_again_and_again_ends_as_one_that_is_not(site, monkeypatch):
+    site = site()
+    before, good, _ = local_history(site)
+    project, done = site.project().project, None
+    for step in itertools.count(1):
+        with monkeypatch.context() as patch, suppress(KilledError):
+            kill_at(patch, step)
+            done = api.migrate(project=project)
+        if done:
+            break
+    (image,) = api.list(project=project)
+    assert step > 5
+    assert (image.history, image.unfinished, image.disagreements) == (before.history, [], [])
+    assert [bool(release.copies) for release in image.releases] == [True, True]
+    assert served(f"{site.root}/{NAME}", "stable") == before.release(good).artifact.fingerprint
+
+
+@pytest.mark.long
+def test_one_machine_builds_a_second_verifies_and_a_third_promotes(scratch, tmp_path, tmp_path_factory):
+    with registry(tmp_path) as (address, variables):
+        table = f'[registry]\nrepository = "{address}/ci"\ncatalog = true\n'
+        scratch.env |= variables
+        scratch.write("cibake.toml", table)
+        scratch.write("images/shared.yaml", "os: debian-12\n")
+        scratch.run("lock", "shared")
+        built = scratch.json("build", "shared")
+        try:
+            # It keeps this machine's mirrors and downloads, but has neither the spec nor the image.
+            second = Scratch(tmp_path / "second", **variables, **own_image_store(tmp_path_factory.mktemp("s") / "s"))
+            second.write("cibake.toml", table)
+            assert second.json("verify", "shared")["passed"]
+            third = machine(tmp_path / "third", table, tmp_path_factory.mktemp("s"))
+            third.env |= variables
+            assert third.json("promote", "shared")["warnings"] == []
+            assert served(f"{address}/ci/shared", "stable") == built["fingerprint"]
+        finally:
+            scratch.write("cibake.toml", "")
+            podman = open_catalog(scratch.project, "shared", "container").target.podman
+            podman.run("rmi", "--ignore", "--no-prune", built["artifact"])
