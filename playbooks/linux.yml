@@ -1,6 +1,7 @@
 ---
 # Each block is a part of the build, which may run as a stage of its own. A role sees only its part's variables.
 # The roles' inputs come from a spec that is already validated, so their argument specs would only add a task each.
+# A role of several tasks that is seldom needed is included, since each task of an imported one is skipped by itself.
 - name: Make a Linux runner image
   hosts: all
   gather_facts: false
@@ -33,7 +34,7 @@
           ansible.builtin.import_role: {name: cibake.guest.aws_cli, public: false, rolespec_validate: false}
           when: cibake.aws_cli is truthy
         - name: Install NVIDIA's driver
-          ansible.builtin.import_role: {name: cibake.guest.driver, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.driver, public: false, rolespec_validate: false}
           when: cibake.driver is truthy
         - name: Save the system as a container's layers
           cibake.guest.capture:
@@ -79,7 +80,7 @@
           ansible.builtin.import_role: {name: cibake.guest.toolcache, public: false, rolespec_validate: false}
           when: cibake.toolcache is truthy
         - name: Let jobs add versions and packages to the tool cache
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
           vars: {writable_paths: ["{{ cibake.toolcache.root }}"]}
           when: cibake.toolcache is truthy
         - name: Save Python as a container's layers
@@ -96,7 +97,7 @@
         - name: Install the pinned tools
           ansible.builtin.import_role: {name: cibake.guest.cmake, public: false, rolespec_validate: false}
         - name: Install the CI agent
-          ansible.builtin.import_role: {name: cibake.guest.agent, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.agent, public: false, rolespec_validate: false}
           when: cibake.agent is truthy
         - name: Make the folder in which a container starts
           cibake.guest.run:
@@ -109,7 +110,7 @@
         - name: Install the spec's files
           ansible.builtin.import_role: {name: cibake.guest.files, public: false, rolespec_validate: false}
         - name: Start Docker, with NVIDIA's runtime if there is a driver
-          ansible.builtin.import_role: {name: cibake.guest.docker, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.docker, public: false, rolespec_validate: false}
           when: cibake.docker is truthy
         - name: Set PATH and the variables that jobs get
           ansible.builtin.import_role: {name: cibake.guest.job_environment, public: false, rolespec_validate: false}
@@ -123,21 +124,23 @@
           ansible.builtin.include_tasks: "{{ cibake.user_roles }}"
           when: cibake.user_roles is truthy
         - name: Let steps that run as the job's account write where it will
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
           when: cibake.run | selectattr('user') | list is truthy
         - name: Run the spec's commands
           ansible.builtin.import_role: {name: cibake.guest.run_steps, public: false, rolespec_validate: false}
         - name: Make the image fit the ways in which jobs start
           ansible.builtin.import_role: {name: cibake.guest.jobs, public: false, rolespec_validate: false}
         - name: Let the job's account write to some folders
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          when: cibake.writable is truthy
         - name: Remove the build's logs
           ansible.builtin.import_role: {name: cibake.guest.logs, public: false, rolespec_validate: false}
           when: not cibake.machine
         - name: Write the manifest that tells a job what the image holds
           ansible.builtin.import_role: {name: cibake.guest.manifest, public: false, rolespec_validate: false}
+          when: cibake.manifest is truthy
         - name: Set which services start at boot
-          ansible.builtin.import_role: {name: cibake.guest.services, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.services, public: false, rolespec_validate: false}
           when: cibake.services is truthy
 
 # A play of its own, so that it follows the handlers, and runs even if a role ends the play above.

@@ -1,6 +1,7 @@
 ---
 # Each block is a part of the build, which may run as a stage of its own. A role sees only its part's variables.
 # The roles' inputs come from a spec that is already validated, so their argument specs would only add a task each.
+# A role of several tasks that is seldom needed is included, since each task of an imported one is skipped by itself.
 - name: Make a Windows runner image
   hosts: all
   gather_facts: false
@@ -32,19 +33,19 @@
         - name: Install the Visual C++ runtime
           ansible.builtin.import_role: {name: cibake.guest.vc_runtime, public: false, rolespec_validate: false}
         - name: Install Visual Studio Build Tools
-          ansible.builtin.import_role: {name: cibake.guest.visual_studio, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.visual_studio, public: false, rolespec_validate: false}
           when: cibake.visual_studio is truthy
         - name: Install Debugging Tools for Windows
           ansible.builtin.import_role: {name: cibake.guest.debuggers, public: false, rolespec_validate: false}
           when: cibake.debuggers is truthy
         - name: Install git on Windows
-          ansible.builtin.import_role: {name: cibake.guest.git, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.git, public: false, rolespec_validate: false}
           when: cibake.git is truthy
         - name: Install the AWS CLI
           ansible.builtin.import_role: {name: cibake.guest.aws_cli, public: false, rolespec_validate: false}
           when: cibake.aws_cli is truthy
         - name: Install NVIDIA's driver
-          ansible.builtin.import_role: {name: cibake.guest.driver, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.driver, public: false, rolespec_validate: false}
           when: cibake.driver is truthy
 
     - name: Install CUDA
@@ -78,7 +79,7 @@
           ansible.builtin.import_role: {name: cibake.guest.toolcache, public: false, rolespec_validate: false}
           when: cibake.toolcache is truthy
         - name: Let jobs add versions and packages to the tool cache
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
           vars: {writable_paths: ["{{ cibake.toolcache.root }}"]}
           when: cibake.toolcache is truthy
 
@@ -91,7 +92,7 @@
         - name: Install the pinned tools
           ansible.builtin.import_role: {name: cibake.guest.cmake, public: false, rolespec_validate: false}
         - name: Install the CI agent
-          ansible.builtin.import_role: {name: cibake.guest.agent, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.agent, public: false, rolespec_validate: false}
           when: cibake.agent is truthy
         - name: Unpack archives and run installers
           ansible.builtin.import_role: {name: cibake.guest.downloads, public: false, rolespec_validate: false}
@@ -103,7 +104,7 @@
           ansible.builtin.include_tasks: "{{ cibake.user_roles }}"
           when: cibake.user_roles is truthy
         - name: Let steps that run as the job's account write where it will
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
           when: cibake.run | selectattr('user') | list is truthy
         - name: Run the spec's commands
           ansible.builtin.import_role: {name: cibake.guest.run_steps, public: false, rolespec_validate: false}
@@ -111,13 +112,14 @@
           ansible.builtin.import_role: {name: cibake.guest.system_path, public: false, rolespec_validate: false}
           when: cibake.protected is truthy
         - name: Let the job's account write to some folders
-          ansible.builtin.import_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.writable, public: false, rolespec_validate: false}
+          when: cibake.writable is truthy
         - name: Write the manifest that tells a job what the image holds
           ansible.builtin.import_role: {name: cibake.guest.manifest, public: false, rolespec_validate: false}
         # After the last reboot, at which it would take the build's port.
         - name: Keep an SSH server in the image
-          ansible.builtin.import_role: {name: cibake.guest.sshd, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.sshd, public: false, rolespec_validate: false}
           when: cibake.sshd is truthy
         - name: Set which services start at boot
-          ansible.builtin.import_role: {name: cibake.guest.services, public: false, rolespec_validate: false}
+          ansible.builtin.include_role: {name: cibake.guest.services, public: false, rolespec_validate: false}
           when: cibake.services is truthy

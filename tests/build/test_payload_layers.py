@@ -143,13 +143,13 @@ def test_an_archive_that_no_layer_can_stand_for_is_left_to_the_playbook(tmp_path
 )
 def test_a_layer_fits_only_where_it_hides_nothing(system, taken, expected):
     def payload(name, to, paths, part="finish"):
-        return Unpacking(part, {"to": to, "file": name}, [], "key"), Made([name], {"paths": paths})
+        return Unpacking(part, {"to": to, "file": name}, [], "key"), Made([name], {"paths": paths, "newest": 0})
 
     stack = Stack(1)
-    stack.add_stage(Made(["system"], {}))
-    stack.add_payloads([payload("cuda", "/cuda", {"cuda": True} | taken, "cuda")], {})
+    stack.add_stage(Made(["system"], {"paths": system, "newest": 0}))
+    stack.add_payloads([payload("cuda", "/cuda", {"cuda": True} | taken, "cuda")])
     own = payload("own", "/opt/x", {"opt": True, "opt/x": True, "opt/x/a": False})
-    stack.add_payloads([own, payload("next", "/srv", {"srv": True})], system)
+    stack.add_payloads([own, payload("next", "/srv", {"srv": True})])
     assert stack.layers == ["cuda", "system", *(["own", "next"] if expected else [])]
     assert stack.in_place == set(stack.layers) - {"system"}
 
@@ -157,9 +157,10 @@ def test_a_layer_fits_only_where_it_hides_nothing(system, taken, expected):
 def test_payloads_leave_room_for_the_stages_within_dockers_limit():
     stack = Stack(30)
     many = (
-        (Unpacking("finish", {"to": f"/{n}", "file": n}, [], ""), Made([n], {"paths": {n: True}})) for n in range(99)
+        (Unpacking("finish", {"to": f"/{n}", "file": n}, [], ""), Made([n], {"paths": {n: True}, "newest": 0}))
+        for n in range(99)
     )
-    stack.add_payloads(many, {})
+    stack.add_payloads(many)
     assert 30 + len(stack.layers) + 4 * MOST_LAYERS == 125
 
 

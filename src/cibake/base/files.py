@@ -134,3 +134,10 @@ def unless_claimed(cache: Path, key: str, remove: Callable[[], object]) -> None:
 def _open(cache: Path, key: str) -> TextIO:
     (cache / "stages").mkdir(parents=True, exist_ok=True)
     return (cache / "stages" / f"{key}.claim").open("a+")
+
+
+def link_or_copy(source: Path, destination: Path) -> None:
+    try:
+        os.link(source, destination)
+    except OSError:  # another file system, or another user's file
+        shutil.copyfile(source, destination)

@@ -15,7 +15,7 @@ from cibake.build.builder import Job
 from cibake.build.render import render, unsafe_yaml
 from cibake.build.staging import Inputs, Staging
 from cibake.build.steps import secret_variables
-from cibake.build.variables import PARTS, ROLES, playbook_variables, watched
+from cibake.build.variables import PARTS, ROLES, idle_parts, playbook_variables, watched
 from cibake.downloads.galaxy import run_galaxy
 from cibake.project import Project
 from cibake.records.lock import COLLECTIONS
@@ -118,12 +118,14 @@ def prepare_ansible(
     write_script(private / "bin" / "ansible-playbook", sys.executable, "-P", "-m", "ansible.cli.playbook")
     _write_proxy_key(private / "proxy")
     arguments = ["--extra-vars", f"@{private / 'variables.yml'}"]
+    # Ansible takes a thirtieth of a second to skip each task.
+    busy = [part for part in job.stage.parts if part not in idle_parts(plan)]
     return {
         "command": private / "bin" / "ansible-playbook",
         "playbook": private / "playbooks" / f"{plan.spec.family}.yml",
         "inventory": private / "inventory.json",
         "proxy_key": private / "proxy",
-        "runs": [[*arguments, "--tags", ",".join(job.stage.parts)], *([arguments] if job.twice else [])],
+        "runs": [[*arguments, "--tags", ",".join(busy)], *([arguments] if job.twice else [])],
     }
 
 

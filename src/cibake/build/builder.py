@@ -29,6 +29,7 @@ class Stage:
     key: str
     payloads: Sequence[Payload] = ()
     prefixes: Mapping[str, list[Payload]] = field(default_factory=dict)  # the conda packages to link, by prefix
+    own_key: str = ""  # of the base and its last part alone, for a target that can tell that it reads nothing else
 
     @property
     def name(self) -> str:

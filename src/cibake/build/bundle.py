@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from cibake.base.files import sha256_of
 from cibake.base.model import digest
 from cibake.base.progress import Progress
 from cibake.build.conda import linked
+from cibake.host.tools import capture
 from cibake.plan.plan import Plan
 from cibake.project import Project
 from cibake.records.lock import GUEST
@@ -65,8 +67,17 @@ def guest_bundle(project: Project, plan: Plan, progress: Progress, *, offline: b
                 shutil.copyfile(path, partial / "code" / name)
             (partial / "code" / "__main__.py").write_text(_MAIN)
             (partial / "code" / "cibake" / "__init__.py").touch()
+            if not plan.windows:
+                _compile(partial)
             _open_to_all(partial)
     return Bundle(folder, plan.windows)
+
+
+def _compile(bundle: Path) -> None:
+    """Each step is a new process, and cannot write bytecode."""
+    options = ["-I", "-B", "-m", "compileall", "-qq", "--invalidation-mode=unchecked-hash", f"-s{bundle}"]
+    with suppress(OSError):  # it may be for another processor
+        capture([bundle / "python/bin/python3", *options, bundle / "code"])
 
 
 def _code() -> dict[str, Path]:

@@ -17,7 +17,7 @@ from cibake.downloads.packer import find_packer
 from cibake.host.workspace import Workspace
 from cibake.plan.plan import Plan
 from cibake.records.ledger import Artifact, Release
-from cibake.records.lock import COLLECTIONS, GUEST
+from cibake.records.lock import COLLECTIONS, GUEST, Payload
 from cibake.rules.overwrites import warn_of_overwrites
 
 Record = Callable[[Artifact, list[str]], Release]  # is given the image, and the saved stages under it
@@ -48,7 +48,7 @@ class Chain:
 
         progress.stage(f"Gather the payloads of {plan.recipe.name} ({plan.spec.os}, {self.target.name})")
         packer = find_packer(project, progress, offline=self.offline)
-        files = self._fetch(due if done and not self.twice else None)
+        files = self._gather(due if done and not self.twice else None)
         bundle = guest_bundle(project, plan, progress, offline=self.offline)
 
         with _assembling(project.cache, plan, due[1:], files):
@@ -90,17 +90,19 @@ class Chain:
             self.progress.warn(f"the stage {saved} is not as it was saved, so it has been removed: {damage}")
         return None
 
-    def _fetch(self, stages: Sequence[Stage] | None) -> Files:
+    def _gather(self, stages: Sequence[Stage] | None) -> Files:
         """What those stages install; with None, the whole image."""
-        plan, recipe = self.plan, self.plan.recipe
+        plan = self.plan
         if stages is None:
             wanted = [payload for payload in plan.lock.payloads if payload.group != GUEST]
         else:
             wanted = [payload for stage in stages for payload in stage.payloads] + plan.lock.group(COLLECTIONS)
-        options = {"name": recipe.name, "target": recipe.target}
-        files = fetch(self.target.project, plan.spec, wanted, self.progress, offline=self.offline, **options)
-        warn_of_overwrites(plan, files, self.progress)
+        warn_of_overwrites(plan, files := self._fetch(wanted), self.progress)
         return files
+
+    def _fetch(self, payloads: Sequence[Payload]) -> Files:
+        options = {"name": self.plan.recipe.name, "target": self.plan.recipe.target}
+        return fetch(self.target.project, self.plan.spec, payloads, self.progress, offline=self.offline, **options)
 
     def _turn(self, stage: Stage, title: str) -> AbstractContextManager[None]:
         if stage.last:

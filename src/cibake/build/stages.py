@@ -31,16 +31,17 @@ def plan_stages(target: Builder, plan: Plan) -> list[Stage]:
     project, boundaries = target.project, target.stage_boundaries(plan)
     start = [payload.sha256 for payload in (*plan.lock.group(BASE), *plan.lock.group(GUEST))]
     origin = [target.name, target.origin(plan), source_arguments(project, target.name), shared_code(target)]
-    key = digest([origin, plan.spec.os, plan.spec.arch, plan.lock.base_image, start])
+    key = base = digest([origin, plan.spec.os, plan.spec.arch, plan.lock.base_image, start])
     stages: list[Stage] = []
     parts: list[str] = []
     inputs = Inputs(project, plan)
     for part in PARTS:
         parts.append(part)
         roles = _own_roles(project, plan) if part == LAST_PART else []
-        key = digest([key, playbook_variables(plan, inputs, [part]), code_of_part(plan, part), roles])
+        own = [playbook_variables(plan, inputs, [part]), code_of_part(plan, part), roles]
+        key = digest([key, *own])
         if part in boundaries or part == LAST_PART:
-            stages.append(Stage(tuple(parts), key[:32], inputs.payloads, inputs.prefixes))
+            stages.append(Stage(tuple(parts), key[:32], inputs.payloads, inputs.prefixes, digest([base, own])[:32]))
             parts, inputs = [], Inputs(project, plan)
     return stages
 

@@ -1,14 +1,12 @@
 """Gathers all that the guest installs in one folder, each file at `SHA256/NAME`."""
 
 import io
-import os
-import shutil
 import tarfile
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from cibake.base.checked import checked_sha256
-from cibake.base.files import sha256_of, tree_digest
+from cibake.base.files import link_or_copy, sha256_of, tree_digest
 from cibake.base.model import digest
 from cibake.build.conda import Files, assemble
 from cibake.build.seven_zip import is_7z, repack
@@ -87,10 +85,7 @@ class Staging(Inputs):
         staged = self._folder / sha256 / name
         if not staged.exists():
             staged.parent.mkdir(exist_ok=True)
-            try:
-                os.link(source, staged)
-            except OSError:  # another file system, or another user's file
-                shutil.copyfile(source, staged)
+            link_or_copy(source, staged)
         return {"file": self._plan.join(self._place, sha256, name), "sha256": sha256}
 
     def _locked(self, payload: Payload) -> dict[str, str]:

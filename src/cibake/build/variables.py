@@ -129,6 +129,11 @@ def _finish(plan: Plan, inputs: Inputs) -> dict[str, Any]:
 PARTS = {"system": _system, "cuda": _cuda, "early": _early, "python": _python, "finish": _finish}
 
 
+def idle_parts(plan: Plan) -> list[str]:
+    holds = {"cuda": plan.toolkits, "early": plan.early_steps, "python": plan.environments}
+    return [part for part, work in holds.items() if not work]
+
+
 def manifest(plan: Plan) -> str:
     """What a job can read about the image that it runs on."""
     fields = {"group", "kind", "name", "version", "sha256"}

@@ -11,7 +11,7 @@ import stat
 import tarfile
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import chain
@@ -86,6 +86,7 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
     `prefixes`  the environments whose packages may get layers of their own; null makes one layer
     `dated`     true to keep the times of new files, since a team's own steps may go by them
     `last`      true if these complete the image
+    `manifest`  true if they hold the manifest
     `listing`   true to list each path in the index, and whether it is a folder of root's with the usual mode
     """
     out = Path(layers["folder"])
@@ -97,15 +98,17 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
     started, before = marshal.loads(_BEFORE.read_bytes())
     started = min(started, builder.st_mtime)  # the host made that folder before the engine made its own files
     now, mounts = _scan()
-    written = _write(out, _Difference(before, now, started, layers), state, layers["prefixes"])
-    index: dict[str, Any] = {"activation": recorded(state)}
+    changes = _Difference(before, now, started, layers)
+    written = _write(out, changes, state, layers["prefixes"])
+    index: dict[str, Any] = {"activation": recorded(state), "newest": written.newest}
     if layers["listing"]:
+        index["newest"] = max(written.newest, int(changes.newest(now)))
         index["paths"] = {name: s[:3] == _PLAIN_FOLDER for name, s in now.items()} | dict.fromkeys(mounts, False)
     (out / INDEX).write_text(json.dumps(index))
     for path in out.iterdir():
         os.chown(path, builder.st_uid, builder.st_gid)
     if not layers["last"]:
-        _keep(started, _as_saved(before, now, written))
+        _keep(started, _as_saved(before, now, [info for _, info in written.written.values()]))
     return {"changed": False}
 
 
@@ -133,13 +136,17 @@ class _Difference:
         standing = {"", *(name for name in now if stat.S_ISDIR(now[name].mode))}
         self.gone = sorted(name for name in before.keys() - now.keys() if os.path.dirname(name) in standing)
         # The checks take a record to be no older than its files, and the manifest no older than any file.
-        times = (now[name].mtime for name in (now if layers["last"] else self.files))
-        self._newest = max([FIXED_TIME, *(when for when in times if when < started)])
+        self._newest = self.newest(now if layers["manifest"] else self.files)
         self._compiled = {
             f"{folder.removesuffix('__pycache__')}{file.partition('.')[0]}.py"
             for folder, file in map(os.path.split, self.files)
             if folder.endswith("/__pycache__") and _goes_by_time(f"/{folder}/{file}")
         }
+
+    def newest(self, names: Iterable[str]) -> float:
+        """The latest time that does not come from this build's clock."""
+        times = (self.now[name].mtime for name in names if not stat.S_ISDIR(self.now[name].mode))
+        return max([FIXED_TIME, *(when for when in times if when < self._started)])
 
     def header(self, name: str, *, owned: bool = True) -> tarfile.TarInfo:
         status, path = self.now[name], f"/{name}"
@@ -185,7 +192,7 @@ def _owners(changes: _Difference, state: str, prefixes: list[str]) -> dict[str, 
     return found
 
 
-def _write(out: Path, changes: _Difference, state: str, prefixes: list[str] | None) -> list[tarfile.TarInfo]:
+def _write(out: Path, changes: _Difference, state: str, prefixes: list[str] | None) -> Layers:
     sizes, originals = Counter[str](), dict[tuple[int, int], str]()
     worth_dividing = prefixes is not None and sum(changes.now[name].size for name in changes.files) >= WORTH_DIVIDING
     owners = _owners(changes, state, prefixes or []) if worth_dividing else {}
@@ -211,7 +218,7 @@ def _write(out: Path, changes: _Difference, state: str, prefixes: list[str] | No
         for name in reversed(changes.folders):
             if name not in layers.written:
                 layers.add(changes.header(name))
-    return [info for _, info in layers.written.values()]
+    return layers
 
 
 def _add_file(layers: Layers, info: tarfile.TarInfo, content: Any, owner: str) -> None:

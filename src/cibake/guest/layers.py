@@ -45,6 +45,10 @@ class Layers(ExitStack):
         self._archives: dict[int, tuple[tarfile.TarFile, set[str]]] = {}
         self.written: dict[str, tuple[int, tarfile.TarInfo]] = {}  # with the number of the layer
 
+    @property
+    def newest(self) -> int:
+        return max([FIXED_TIME, *(int(info.mtime) for _, info in self.written.values())])
+
     def add(self, info: tarfile.TarInfo, content: IO[bytes] | None = None, owner: str = "") -> None:
         self._add(self._groups.get(owner, _REST), info, content)
 

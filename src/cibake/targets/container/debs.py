@@ -2,11 +2,15 @@
 
 import lzma
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from cibake.base.checked import making_checked
+from cibake.base.files import link_or_copy
 from cibake.base.progress import Progress
+from cibake.records.lock import Payload
 
+ARCHIVES = "archives"  # among a build's payloads
 _MAGIC, _HEADER = 8, 60  # bytes, in an `ar` archive
 _SIZE = slice(48, 58)
 
@@ -33,3 +37,14 @@ def decompressed(cache: Path, deb: Path, sha256: str, progress: Progress) -> Pat
         except (lzma.LZMAError, EOFError):
             return deb
     return path
+
+
+def archive_name(deb: Payload) -> str:
+    """As in apt's own cache, from which it takes a file without first computing four hashes of it."""
+    return f"{deb.name}_{deb.version.replace(':', '%3a')}_{deb.file.rpartition('_')[2]}"
+
+
+def fill_archives(payloads: Path, debs: Iterable[tuple[Payload, Path]]) -> None:
+    (payloads / ARCHIVES / "partial").mkdir(parents=True)
+    for deb, file in debs:
+        link_or_copy(file, payloads / ARCHIVES / archive_name(deb))

@@ -26,6 +26,10 @@ class LayerCache:
         self._folder, self._blobs, self._progress = cache / "layers", blobs, progress
         blobs.mkdir(parents=True)
 
+    def holds(self, key: str) -> bool:
+        """It may yet turn out to be damaged."""
+        return (self._folder / key).is_dir()
+
     def find(self, key: str) -> Made | None:
         with taking_checked(entry := self._folder / key, self._progress) as intact:
             if intact:

@@ -18,6 +18,7 @@ from cibake.targets.container.commands import run_to_end
 
 _TYPE = "application/vnd.oci.image."
 _MANIFEST = "manifest.json"
+_ARCHIVE = "image.tar"  # in the workspace, where the engine is started
 
 
 def blobs_of(workspace: Workspace) -> Path:
@@ -36,14 +37,22 @@ class Loader:
         """The engine has an image of the base and these, and keeps it while this build runs."""
         self._present.append(list(layers))
 
-    def load(self, layers: Sequence[str], config: dict[str, Any], name_of: Callable[[str], str]) -> str:
-        """Returns the image's id, of which `name_of` makes its name."""
+    def load(
+        self, layers: Sequence[str], config: dict[str, Any], name_of: Callable[[str], str], *, any_format: bool = False
+    ) -> str:
+        """Returns the image's id, of which `name_of` makes its name.
+
+        Podman reads the layers of Docker's archive in parallel, but then keeps a manifest of Docker's, not OCI's.
+        """
         name = name_of(image := self._write_configuration(self._blobs, layers, config))
         if not self._engine.reads_folders:
-            self._from_archive(image, layers, name)
+            self._from_archive(image, layers, name, "load", "--quiet", f"--input={_ARCHIVE}")
         else:
             try:
-                self._from_folder(self._blobs, image, layers, name)
+                if any_format:
+                    self._from_archive(image, layers, name, "pull", "--quiet", f"docker-archive:{_ARCHIVE}")
+                else:
+                    self._from_folder(self._blobs, image, layers, name)
             except ToolError:
                 with suppress(ToolError, OSError):
                     self._remove_stored(layers, config)
@@ -99,20 +108,22 @@ class Loader:
         run_to_end(self._engine, self._workspace, "pull", "--quiet", f"dir:{folder}")
         self._engine.run("tag", image, name)
 
-    def _from_archive(self, image: str, layers: Sequence[str], name: str) -> None:
-        # Docker's own store does not look for the file of a layer that it has, but containerd's does.
+    def _from_archive(self, image: str, layers: Sequence[str], name: str, *command: str) -> None:
+        # Only containerd's store reads the file of a layer that it has. Podman wants it to be there.
         wanted = layers[max(len(each) for each in self._present if list(layers[: len(each)]) == each) :]
         if self._engine.ids_are_manifests:
             wanted = [*self._save_base(), *layers]
         listed = json.dumps([{"Config": image, "RepoTags": [name], "Layers": [*self.base_layers, *layers]}]).encode()
-        path = self._workspace.folder / "image.tar"
+        path = self._workspace.folder / _ARCHIVE
         with tarfile.TarFile(path, "w", dereference=True, copybufsize=1 << 20) as archive:
             for blob in dict.fromkeys([image, *wanted]):
                 archive.add(self._blobs / blob, blob)
+            for blob in {*self.base_layers, *layers} - {*wanted} if self._engine.reads_folders else ():
+                archive.addfile(tarfile.TarInfo(blob))
             info = tarfile.TarInfo(_MANIFEST)
             info.size = len(listed)
             archive.addfile(info, io.BytesIO(listed))
-        run_to_end(self._engine, self._workspace, "load", "--quiet", f"--input={path}")
+        run_to_end(self._engine, self._workspace, *command)
         path.unlink()
 
     def _save_base(self) -> list[str]:

@@ -20,7 +20,7 @@ from cibake.base.files import remove_tree, sha256_of
 from cibake.base.model import digest
 from cibake.build import conda
 from cibake.build.staging import Inputs
-from cibake.build.variables import playbook_variables
+from cibake.build.variables import manifest, playbook_variables
 from cibake.guest import layers, receipts
 from cibake.guest.layers import FIXED_TIME, INDEX, Layers, group, header
 from cibake.guest.receipts import Receipt
@@ -79,7 +79,7 @@ def unpackings(project: Project, plan: Plan) -> list[Unpacking]:
         ("finish", [*given["tools"], *downloads], [*given_away, *earlier, *in_steps]),
     ):
         for payload in payloads:
-            if payload.get("single") or _meets(payload["to"], taken):
+            if payload.get("single") or meets(payload["to"], taken):
                 taken.append(plan.join(payload["to"], payload.get("single", "")))
             else:
                 key = digest([payload, plan.state, code])[:32]
@@ -92,7 +92,7 @@ def _prefixes(environments: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"file": each["file"], "to": each["to"]} for each in environments]
 
 
-def _meets(place: str, others: Sequence[str]) -> bool:
+def meets(place: str, others: Sequence[str]) -> bool:
     one = PurePosixPath(place)
     return any(one.is_relative_to(other) or PurePosixPath(other).is_relative_to(one) for other in others)
 
@@ -108,14 +108,27 @@ def make_layers(unpacking: Unpacking, files: conda.Files, cache: Path, state: st
                 contents = list(_members_of(folder, began))
                 # A tool is replaced whole, and each layer counts against the engines' limit.
                 owners = {} if "group" in payload else _owners(folder)
-                paths = _pack(payload, contents, owners, state, out)
+                index = _pack(payload, contents, owners, state, out)
         else:
-            paths = _pack(payload, members(files[first.sha256]), {}, state, out)
+            index = _pack(payload, members(files[first.sha256]), {}, state, out)
     except GuestError:  # the playbook will unpack it, or say what is wrong with it
         remove_tree(out)
         out.mkdir()
-        paths = {}
-    (out / INDEX).write_text(json.dumps({"paths": paths}))
+        index = {"paths": {}}
+    (out / INDEX).write_text(json.dumps(index))
+
+
+def make_manifest(plan: Plan, mtime: int, out: Path) -> None:
+    """The checks take it to be no older than any file."""
+    out.mkdir()
+    with Layers(out, {}, _folder) as written:
+        _add_bytes(written, header(plan.env["CIBAKE_MANIFEST"][1:], mtime=mtime), manifest(plan).encode())
+    (out / INDEX).write_text(json.dumps({"newest": mtime}))
+
+
+def _add_bytes(written: Layers, info: tarfile.TarInfo, content: bytes) -> None:
+    info.size = len(content)
+    written.add(info, io.BytesIO(content))
 
 
 def _members_of(folder: Path, began: float) -> Iterator[Member]:
@@ -139,7 +152,7 @@ def _owners(prefix: Path) -> dict[str, str]:
 
 def _pack(
     payload: dict[str, Any], contents: Iterable[Member], owners: dict[str, str], state: str, out: Path
-) -> dict[str, bool]:
+) -> dict[str, Any]:
     sizes = Counter[str]()
     for member in contents if owners else ():
         sizes[owners.get(member.name, "")] += member.size
@@ -149,13 +162,11 @@ def _pack(
         tree.fill(contents)
         if "group" in payload:
             receipt = Receipt(state, payload)
-            info, content = header(str(receipt.path)[1:]), receipt.content(tree.files, tree.links)
-            info.size = len(content)
-            written.add(info, io.BytesIO(content))
+            _add_bytes(written, header(str(receipt.path)[1:]), receipt.content(tree.files, tree.links))
         for name in sorted(tree.folders, reverse=True):
             if name not in written.written:
                 written.add(_folder(name))
-    return {name: info.isdir() for name, (_, info) in written.written.items()}
+    return {"paths": {name: info.isdir() for name, (_, info) in written.written.items()}, "newest": written.newest}
 
 
 def _folder(name: str) -> tarfile.TarInfo:

@@ -4,8 +4,9 @@ CUDA lies right on the base, so that images with other system packages share it.
 """
 
 from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 
-from cibake.guest.layers import MOST_LAYERS
+from cibake.guest.layers import FIXED_TIME, MOST_LAYERS
 from cibake.targets.container.layer_cache import Made
 from cibake.targets.container.payload_layers import Unpacking
 
@@ -18,30 +19,48 @@ class Stack:
     def __init__(self, depth: int) -> None:
         """The base has `depth` layers."""
         self._depth, self._under_system, self._others = depth, list[str](), list[str]()
-        self._taken: dict[str, bool] = {}
+        self._system: Paths = {}
+        self._has_room = depth <= ROOM
+        self.system_layers: list[str] = []  # of the stages that list their paths: the system and the early steps
+        self.unpacked: dict[str, bool] = {}  # the paths in the payloads' layers
         self.in_place: set[str] = set()  # the payloads' files that the playbook need not unpack
+        self.newest: int = FIXED_TIME  # the latest time of any file
 
     @property
     def layers(self) -> list[str]:
         return self._under_system + self._others
 
+    @property
+    def depth(self) -> int:
+        return self._depth + len(self.layers)
+
     def add_stage(self, made: Made) -> None:
         self._others += made.layers
+        self.newest = max(self.newest, made.index["newest"])
+        if "paths" in made.index:
+            self._system, self._has_room = made.index["paths"], self.depth <= ROOM
+            self.system_layers += made.layers
 
-    def add_payloads(self, payloads: Iterable[tuple[Unpacking, Made]], system: Paths) -> None:
+    def add_payloads(self, payloads: Iterable[tuple[Unpacking, Made]]) -> None:
         """From the first that does not fit, a part unpacks its own, so that they keep their order."""
         left_to_playbook = set()
         for unpacking, made in payloads:
-            if unpacking.part in left_to_playbook or not self._fits(unpacking.payload["to"], made, system):
+            if unpacking.part in left_to_playbook or not self._fits(unpacking.payload["to"], made):
                 left_to_playbook.add(unpacking.part)
                 continue
             (self._under_system if unpacking.part == "cuda" else self._others).extend(made.layers)
-            self._taken |= made.index["paths"]
+            self.newest = max(self.newest, made.index["newest"])
+            self.unpacked |= made.index["paths"]
             self.in_place.add(unpacking.payload["file"])
 
-    def _fits(self, to: str, made: Made, system: Paths) -> bool:
+    def can_add(self, file: str) -> bool:
+        """Whether a last layer can hold it, and leave the folders above it as they are."""
+        return self._has_room and all(self._system.get(str(each)[1:], True) for each in PurePosixPath(file).parents)
+
+    def _fits(self, to: str, made: Made) -> bool:
         """Whether a layer gives what unpacking would. It would hide any link, owner or mode that is in its way."""
         paths: Paths = made.index["paths"]
-        if not paths or to.strip("/") in system or self._depth + len(self.layers) + len(made.layers) > ROOM:
+        if not paths or to.strip("/") in self._system or self.depth + len(made.layers) > ROOM:
             return False
-        return all(paths[name] and below[name] for below in (system, self._taken) for name in paths.keys() & below)
+        belows = (self._system, self.unpacked)
+        return all(paths[name] and below[name] for below in belows for name in paths.keys() & below)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cibake.base.progress import Progress
-from cibake.build.builder import Job
+from cibake.build.builder import LAST_PART, Job
 from cibake.build.bundle import guest_bundle
 from cibake.catalog.publisher import Pointer
 from cibake.host.engine import Engine
@@ -47,7 +47,7 @@ class Container(Target):
     build_code = (
         "targets/mmdebstrap.py",
         *(f"targets/container/{name}.py" for name in ("bootstrap*", "building", "chain", "commands", "config")),
-        *(f"targets/container/{name}.py" for name in ("payload_layers", "stack")),
+        *(f"targets/container/{name}.py" for name in ("debs", "keys", "payload_layers", "stack")),
     )
 
     @cached_property
@@ -85,8 +85,9 @@ class Container(Target):
         return {"apt_sources": sources_list(self.project, plan.spec)} if bootstrapped else {}
 
     def stage_boundaries(self, plan: Plan) -> list[str]:
-        holds = {"system": True, "cuda": plan.toolkits, "early": plan.early_steps, "python": plan.environments}
-        return [part for part, payloads in holds.items() if payloads]
+        from cibake.build.variables import PARTS, idle_parts
+
+        return [part for part in PARTS if part not in (*idle_parts(plan), LAST_PART)]
 
     def packer_runs(self, plan: Plan) -> list[str]:
         """The host adds layers after the system and the early steps, and only a team's own code gets a network."""
@@ -110,14 +111,15 @@ class Container(Target):
 
     def build(self, job: Job) -> Artifact:
         """It gives a folder with the layers of each of the job's stages, which the chain saves."""
-        from cibake.targets.container.building import build_layers
+        from cibake.targets.container.building import LayerJob, build_layers
 
+        assert isinstance(job, LayerJob)
         return Artifact(id=str(build_layers(self, job)), fingerprint="")
 
     def render(self, job: Job) -> None:
-        from cibake.targets.container.building import write_stage
+        from cibake.targets.container.building import LayerJob, write_stage
 
-        write_stage(self, job, job.start or job.plan.lock.base_image or "BASE", {"LANG": "C.UTF-8"})
+        write_stage(self, LayerJob(**vars(job) | {"start": job.start or job.plan.lock.base_image or "BASE"}))
 
     def clean_up(self, workspace: Workspace, *, keep_artifact: bool) -> None:
         from cibake.targets.container import bootstrap

@@ -37,9 +37,11 @@ class Connection(ConnectionBase):
         deadline = time.monotonic() + STARTUP_SECONDS
         with socket.socket(socket.AF_UNIX) as link, TemporaryFile() as stderr:
             while link.connect_ex(self.get_option("socket")):
+                if not Path(self.get_option("socket")).with_name("started").exists():  # its image is being loaded
+                    deadline = time.monotonic() + STARTUP_SECONDS
                 if time.monotonic() > deadline:
                     raise AnsibleConnectionFailure("the container does not answer")
-                time.sleep(0.05)
+                time.sleep(0.02)
             socket.send_fds(link, [b"\0"], [stdin.fileno(), stdout.fileno(), stderr.fileno()])
             link.sendall(command.encode())
             link.shutdown(socket.SHUT_WR)

@@ -19,3 +19,8 @@ argument_specs:
         description: >-
           Gives the packages' scripts a fixed SOURCE_DATE_EPOCH, so that the accounts that they add hold no date of
           the build. A container build sets it.
+      apt_archives:
+        type: str
+        description: >-
+          A folder that holds the files under the names of apt's own cache, which spares apt hashing them. A container
+          build sets it.

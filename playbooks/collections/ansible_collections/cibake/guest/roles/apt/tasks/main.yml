@@ -2,7 +2,7 @@
 # With no sources, apt can order and install the locked files but can fetch nothing else.
 - name: Install the locked Debian packages
   ansible.builtin.command:
-    argv: "{{ __apt_install + apt_files }}"
+    argv: "{{ __apt_install + __apt_cache + apt_files }}"
   environment: >-
     {{ {'DEBIAN_FRONTEND': 'noninteractive', 'LC_ALL': 'C'}
        | combine({'SOURCE_DATE_EPOCH': '315532800'} if apt_fixed_date else {}) }}

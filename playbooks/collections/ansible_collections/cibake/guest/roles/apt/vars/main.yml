@@ -15,3 +15,4 @@ __apt_install:
   - -oDpkg::Use-Pty=false
   - -oDpkg::Options::=--force-unsafe-io
   - -oDpkg::Options::=--force-confold
+__apt_cache: "{{ ['-oDir::Cache::archives=' ~ apt_archives] if apt_archives else [] }}"
