@@ -148,6 +148,7 @@ def _read(job: Job, line: str, log: IO[str], seen: _Seen) -> None:
             _event(job, event, seen)
         case [_, _, "ui", _, text] if LAUNCHED in text and seen.launched:
             seen.launched(text.partition(LAUNCHED)[2].strip())
+            seen.launched = None  # Packer may repeat the line
             (job.workspace.private / "go").touch()
         case [_, _, "ui", _, text] if (pause := text.partition(_WAITS)[2].strip()) in seen.pauses:
             seen.pauses[pause]()

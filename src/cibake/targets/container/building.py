@@ -37,7 +37,7 @@ class LayerJob(Job):
     depth: int = 0  # how many layers `start` has
     variables: Mapping[str, str] = field(default_factory=dict)  # a job's, so far
     inherited: Sequence[str] = ()  # the base's, each as NAME=VALUE
-    writes_manifest: bool = True
+    settings_only: bool = False  # the host has placed the last part's payloads, and will add the manifest
     launch: Callable[[Sequence[str]], None] | None = None  # is given Packer's arguments for the engine
 
 
@@ -82,8 +82,8 @@ def write_stage(target: Container, job: LayerJob) -> None:
     if "system" in job.stage.parts and (debs := job.plan.lock.group(APT)):
         archives = f"{_PAYLOADS}/{ARCHIVES}"
         extra |= {"apt_archives": archives, "debs": [f"{archives}/{archive_name(deb)}" for deb in debs]}
-    if not job.writes_manifest:
-        extra["manifest"] = None
+    if job.settings_only:
+        extra |= {"tools": [], "downloads": [], "manifest": None}
     values = {
         "ansible": prepare_ansible(job, guest=GUEST, payloads=_PAYLOADS, host=host, extra=extra),
         "image": job.start,
@@ -104,7 +104,7 @@ def _saving(target: Container, job: LayerJob) -> dict[str, Any]:
             "prefixes": prefixes if has_room else None,
             "dated": runs_own_code(plan, [part]),
             "last": part == LAST_PART,
-            "manifest": part == LAST_PART and job.writes_manifest,
+            "manifest": part == LAST_PART and not job.settings_only,
             "listing": part in ("system", "early"),
         }
         for part in stages

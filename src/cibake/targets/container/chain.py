@@ -203,7 +203,7 @@ class _Build:
             depth=self._stack.depth,
             variables=job_variables(self._plan, self._loader.base_config, self._activation),
             inherited=self._loader.base_config.get("Env", []),
-            writes_manifest=not self._reusable_finish,
+            settings_only=self._reusable_finish,
             launch=launch,
         )
         written = Path(self._target.build(job).id)

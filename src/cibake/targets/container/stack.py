@@ -55,7 +55,8 @@ class Stack:
 
     def can_add(self, file: str) -> bool:
         """Whether a last layer can hold it, and leave the folders above it as they are."""
-        return self._has_room and all(self._system.get(str(each)[1:], True) for each in PurePosixPath(file).parents)
+        above = (str(folder)[1:] for folder in PurePosixPath(file).parents[:-1])
+        return self._has_room and all(self._system.get(folder, True) for folder in above)
 
     def _fits(self, to: str, made: Made) -> bool:
         """Whether a layer gives what unpacking would. It would hide any link, owner or mode that is in its way."""
