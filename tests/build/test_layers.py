@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import tarfile
 
@@ -104,3 +105,30 @@ def test_a_small_change_moves_a_small_layer_and_a_clean_build_gives_the_same(scr
     assert layers_of(scratch, clean) == new
     # The package added this account, and shadow holds the day on which it did.
     assert run_in(scratch, clean | {"user": "0"}, "grep messagebus /etc/shadow") == ["messagebus:!:3652::::::"]
+
+
+def test_a_stage_is_reused_over_a_change_that_it_cannot_read(scratch):
+    def built(*options, ninja="1.13", six="1.17.0", apt=("make",), **more):
+        spec = {"os": "debian-12", "tools": {"python": "3.11", "ninja": ninja}, "jobs": ["github-container"]}
+        scratch.write("images/x.yaml", json.dumps(spec | {"packages": {"apt": apt, "pip": [f"six=={six}"]}} | more))
+        scratch.run("lock", "x")
+        done = scratch.run("build", "x", "--json", *options)
+        return json.loads(done.stdout), re.findall(r"(\w+): unchanged, so reused", done.stderr)
+
+    own = {"env": {"MARK": secrets.token_hex(8)}}
+    built("--fresh", ninja="1.11", six="1.16.0", **own)
+    assert built(six="1.16.0", **own)[1] == ["system", "python", "finish"]
+    assert "finish" in built(**own)[1]
+    release, reused = built(apt=["make", "patch"], **own)
+    assert "python" in reused and "finish" not in reused
+    assert layers_of(scratch, release) == layers_of(scratch, built("--fresh", apt=["make", "patch"], **own)[0])
+
+    release, reused = built(ninja="1.11", **own)
+    assert "finish" in reused and (scratch.root / release["log"]).is_file()
+    listed = "import json; print(*[p['version'] for p in json.load(open(0))['packages'] if p['name'] in 'ninja six'])"
+    (versions,) = run_in(scratch, release, f'python -c "{listed}" < $CIBAKE_MANIFEST')
+    assert {version[:4] for version in versions.split()} == {"1.11", "1.17"}
+    # A file may replace one of a tool's, so its stage runs in every build.
+    placed = {"files": [{"to": "/opt/ninja/note", "content": "kept"}]} | own
+    built(**placed)
+    assert "finish" not in built(**placed)[1]

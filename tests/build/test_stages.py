@@ -55,7 +55,7 @@ def two_builds(scratch, spec):
 def test_a_container_from_reused_stages_has_the_files_of_a_clean_one(scratch):
     spec = SPEC | {"os": "debian-12", "packages": {"apt": ["make"], "pip": ["six"]}}
     first, second = two_builds(scratch, spec)
-    assert second["progress"].count("unchanged, so reused") == 2
+    assert second["progress"].count("unchanged, so reused") == 3
     assert run_in(scratch, second, "ninja --version")[0].startswith("1.13.")
 
     clean = scratch.json("build", "x", "--fresh", "--offline")
