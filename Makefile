@@ -72,7 +72,7 @@ always: ;
 
 else
 
-.PHONY: help setup lint test test-full test-long test-quick test-cloud golden requirements $(IMAGE_COMMANDS)
+.PHONY: help setup lint test test-full test-long test-quick test-cloud test-gpu golden requirements $(IMAGE_COMMANDS)
 
 help:
 	@echo 'make setup [TARGET=]                          install all that is missing, or what one target needs'
@@ -85,6 +85,7 @@ help:
 	@echo 'make test                                     lint, the quick tests, and a few real builds'
 	@echo 'make test-full | test-long                    the other tests; those too long for CI'
 	@echo 'make lint | test-quick | test-cloud           one part alone'
+	@echo 'make test-gpu                                 the CUDA and driver checks, on a machine with a GPU'
 	@echo 'make golden                                   record the golden files again'
 	@echo 'make requirements [UPGRADE=1]                 pin the dependencies of pyproject.toml again'
 
@@ -99,7 +100,7 @@ lint:
 	$(BIN)/lint-imports --no-cache --no-logo
 	PATH="$$PWD/$(BIN):$$PATH" ansible-lint --offline playbooks/
 
-# Each test is in exactly one of test, test-full and test-long.
+# Each test is in exactly one of test, test-full, test-long and test-gpu.
 test: lint
 	@scripts/setup --dev --needs lock-linux container wine tests
 	$(PYTEST) -m "(smoke or not slow) and not long"
@@ -124,6 +125,10 @@ test-quick:
 test-cloud:
 	@scripts/setup --dev --needs lock-linux container wine ami tests test-cloud
 	$(PYTEST) -m "not long" tests/cloud
+
+test-gpu:
+	@scripts/setup --dev
+	$(PYTEST) --gpu tests/gpu
 
 golden:
 	@scripts/setup --dev --needs ami tests test-cloud

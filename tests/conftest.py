@@ -17,10 +17,14 @@ for name in ("GITHUB_ACTIONS", "GITLAB_CI", "CIBAKE_DEBUG"):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail whatever is skipped, as CI does.")
+    parser.addoption("--gpu", action="store_true", help="Select the tests that need an NVIDIA GPU too.")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Start the slow tests first, so that the quick ones fill the other workers' time."""
+    if not config.getoption("gpu"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 

@@ -1,4 +1,4 @@
-"""Each test belongs to exactly one of `make test`, `make test-full` and `make test-long`, and CI allows no skip."""
+"""Each test belongs to exactly one of `make test`, `test-full`, `test-long` and `test-gpu`, and CI allows no skip."""
 
 import os
 import shlex
@@ -31,6 +31,13 @@ def test_a_goal_selects_its_tests(tmp_path, goal, marks):
     words = shlex.split(subprocess.check_output(["make", "--dry-run", goal], cwd=REPOSITORY, env=env, text=True))
     listed = run_pytest(tmp_path, "--collect-only", "-q", "-m", words[words.index("-m") + 1]).stdout
     assert [line.partition("::test_")[2] for line in listed.splitlines() if "::test_" in line] == marks
+
+
+def test_a_test_that_needs_a_gpu_is_deselected_unless_asked_for(tmp_path):
+    shutil.copy(REPOSITORY / "tests/conftest.py", tmp_path)
+    (tmp_path / "test_a.py").write_text("import pytest\n@pytest.mark.gpu\ndef test_a(): pass\ndef test_b(): pass")
+    assert "1 passed, 1 deselected" in run_pytest(tmp_path, "--no-skips").stdout
+    assert "2 passed" in run_pytest(tmp_path, "--gpu").stdout
 
 
 def test_ci_fails_a_skipped_test_and_a_skipped_module(tmp_path):

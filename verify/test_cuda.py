@@ -17,7 +17,7 @@ from cibake.gate.fixtures import Expect
 from cibake.gate.guest import Guest
 from cibake.gate.head_start import head_start
 from cibake.guest.probes import cuda_calls
-from cibake.guest.probes.cuda import ask_versions, assemble, call_cuda, find_files
+from cibake.guest.probes.cuda import ask_versions, assemble, call_cuda, examine_driver, find_files
 from cibake.guest.probes.facts import CudaAnswer, CudaCall, Project
 from cibake.guest.probes.tools import build_project
 from cibake.plan.machine import BuildTools
@@ -148,8 +148,10 @@ def test_run(subject: Toolkit, kit: Kit, plan: Plan, expect: Expect) -> None:
     fix = "install a driver that matches its kernel module"
     expect(cuda.judge_answer(found, "the NVIDIA driver does not start", fix))
     assert found["result"]
-    if found["result"]["absent"]:
-        pytest.skip(f"needs a GPU, and {found['result']['absent']}")
+    if why := found["result"]["absent"]:
+        if not plan.spec.gpu.builds_only:
+            expect(cuda.judge_unseen_gpu(why, kit.guest.run(examine_driver)["smi"]))
+        pytest.skip(f"needs a GPU, and {why}")
     gpu, arch = found["result"]["name"], found["result"]["capability"]
     fix = f"install a driver that supports CUDA {subject.version}"
     if cudart := kit.library("cudart"):
@@ -161,7 +163,6 @@ def test_run(subject: Toolkit, kit: Kit, plan: Plan, expect: Expect) -> None:
     expect(cuda.judge_kernel(launched, SQUARES, gpu), f"a kernel ran on {gpu}, and computed the right values")
     if subject.nvcc and not shipped_checks()["cuda.nvcc"].obstacle(plan):
         build = building(plan, subject, arch, "-DLAUNCH=ON")
-        expect(
-            judge_project(kit.guest.run(build.func, *build.args), f"a kernel for {gpu}", fix, "31 squared is 961"),
-            f"kernels ran on {gpu}, and computed the right values",
-        )
+        built = kit.guest.run(build.func, *build.args)
+        findings = judge_project(built, f"a kernel for {gpu}", fix, "31 squared is 961")
+        expect(map(cuda.explained, findings), f"kernels ran on {gpu}, and computed the right values")

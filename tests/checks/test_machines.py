@@ -89,6 +89,16 @@ def test_a_compat_libcuda_may_be_newer_than_the_driver_but_not_older():
     assert driver.judge_driver(driver_facts(host, "470.57.02", host, compat), plan) == []
 
 
+def test_a_stub_may_stand_for_the_driver_only_where_no_gpu_is_used():
+    version = "550.54.14"
+    facts = driver_facts(version, version, version)
+    facts["libraries"]["libcuda.so.1"] = {"path": "/usr/local/cuda/lib64/stubs/libcuda.so", "version": None}
+    for plan in gpu_plan(version), gpu_plan():
+        assert_says(driver.judge_driver(facts, plan), "stubs/libcuda.so in place of the driver's libcuda.so.1")
+    assert driver.judge_driver(facts, gpu_plan(version, gpu={"builds_only": True})) == []
+    assert driver.judge_driver(facts | {"smi": None}, gpu_plan()) == []
+
+
 def test_a_windows_driver_must_be_there_and_new_enough_for_the_toolkit():
     def judged(smi, pinned=None, **spec):
         plan = gpu_plan(pinned, os="windows-2022", **spec)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from cibake.base.resources import table_beside
 from cibake.base.values import version_key
 from cibake.checks.library import Library
 from cibake.checks.programs import ending, said, succeeded
@@ -15,7 +16,11 @@ from cibake.records.finding import Finding
 
 _HEADERS = ("include", "include/cccl", "targets/*/include", "targets/*/include/cccl")
 # The runtime tells its version only with a driver before CUDA 12, and on Windows from CUDA 13.
-_NEEDS_A_DRIVER = re.compile(r"cudaRuntimeGetVersion returned error (35|100|801)")
+_NEEDS_A_DRIVER = re.compile(r"cudaRuntimeGetVersion returned error (34|35|100|801)")
+ERRORS = table_beside(__file__, "cuda_errors.toml")
+# The libraries, such as NVRTC and cuBLAS, number their errors in their own ways.
+_ERROR = re.compile(r"\b(?:cu(?:da)?[A-Z]\w*|the launch) returned error (\d+)")
+_NO_SUCH_ARCHITECTURE = re.compile(r"invalid value for --gpu-architecture|Unsupported gpu architecture")
 
 
 @dataclass(frozen=True)
@@ -115,9 +120,28 @@ def judge_answer(answer: CudaAnswer[Any], problem: str, fix: str) -> list[Findin
     if answer["result"] is not None:
         return []
     if answer["error"]:
-        return [Finding(problem=problem, details=[("says", answer["error"])], fix=fix)]
+        return [explained(Finding(problem=problem, details=[("says", answer["error"])], fix=fix))]
     how = "made nothing" if succeeded(ran) else ending(ran)
     return [Finding(problem=f"{problem}: it {how}", details=said(ran), fix=fix)]
+
+
+def explained(finding: Finding) -> Finding:
+    """With the meaning of the CUDA error that it quotes, and the fix for that."""
+    quoted = dict(finding.details).get("says", "")
+    if (number := _ERROR.search(quoted)) and (row := ERRORS.get(number[1])):
+        return finding.model_copy(update={"details": [*finding.details, ("means", row["means"])], "fix": row["fix"]})
+    if _NO_SUCH_ARCHITECTURE.search(quoted):
+        return finding.model_copy(update={"fix": "use a CUDA release that has code for this GPU"})
+    return finding
+
+
+def judge_unseen_gpu(why: str, smi: Ran | None) -> list[Finding]:
+    """CUDA sees no GPU. That is the image's fault if nvidia-smi, which does not go through CUDA, sees one."""
+    if not (smi and succeeded(smi) and smi["stdout"].strip()):
+        return []
+    problem = "nvidia-smi finds a GPU, but CUDA programs do not"
+    fix = "install the driver's own library where programs find it first; give a container the `compute` capability"
+    return [explained(Finding(problem=problem, details=[("says", why)], fix=fix))]
 
 
 def judge_kernel(answer: CudaAnswer[list[int]], expected: list[int], gpu: str) -> list[Finding]:

@@ -97,7 +97,8 @@ int main() {
         status = cudaGetLastError();
     }
     if (!status) status = cudaMemcpy(values, memory, sizeof values, cudaMemcpyDeviceToHost);
-    std::printf("31 squared is %d; %s\\n", values[31], cudaGetErrorString(status));
+    if (status) std::printf("the launch returned error %d: %s\\n", status, cudaGetErrorString(status));
+    else std::printf("31 squared is %d\\n", values[31]);
     return status != cudaSuccess;
 #endif
 }

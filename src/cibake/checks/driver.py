@@ -31,6 +31,9 @@ def judge_driver(facts: Driver, plan: Plan) -> list[Finding]:
         findings.append(Finding(problem=problem, fix="remove the package or the update that brings another driver"))
     if driver := running or pinned or nvml["version"]:
         findings += [_mismatch(library, driver) for library in (nvml, cuda) if _differs(library, driver)]
+    # Where there is no GPU to use, a stub is a common way to let programs start.
+    if (pinned or (running and facts["smi"])) and not plan.spec.gpu.builds_only:
+        findings += [_stub(name, each) for name, each in facts["libraries"].items() if "/stubs/" in each["path"]]
     if not findings:
         # A container sees the module of whatever host verifies it, even when it is given no GPU.
         used = (plan.machine or facts["smi"] or cuda["path"]) and not plan.spec.gpu.builds_only
@@ -58,6 +61,12 @@ def _mismatch(library: DriverLibrary, driver: str) -> Finding:
         problem = f"the NVIDIA driver is {driver}, but programs load its library of {library['version']}: {path}"
         fix = "install the module and the libraries from one release, and keep updates away from both"
     return Finding(problem=problem, fix=fix, file=path)
+
+
+def _stub(name: str, library: DriverLibrary) -> Finding:
+    problem = f"programs load the toolkit's stub {library['path']} in place of the driver's {name}"
+    fix = f"take the stubs' folder off the library path, or remove the link named {name}: a stub is only for linking"
+    return Finding(problem=problem, fix=fix, file=library["path"])
 
 
 def _too_old(version: str | None, path: str | None, plan: Plan) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import sys
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
@@ -90,14 +91,20 @@ def compile_to_ptx(nvrtc: str, source: str, arch: str) -> str:
 
 
 def find_gpu() -> Gpu:
-    """The first GPU. A driver that fails for any reason but the lack of one is an error."""
+    """The first GPU, or what keeps a program from seeing one. Any other failure of the driver is an error."""
     try:
         driver = _open(_DRIVER)
-    except OSError:
-        return {"absent": f"this machine has no NVIDIA driver ({_DRIVER})"}
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) or str(error).startswith(f"{_DRIVER}: cannot open"):
+            return {"absent": f"this machine has no NVIDIA driver ({_DRIVER})"}
+        return {"absent": f"{_DRIVER} does not load ({error})"}
     status = driver.cuInit(0)
-    if status in (_STUB_LIBRARY, _NO_DEVICE):
-        return {"absent": f"the NVIDIA driver finds no GPU (cuInit returned {status})"}
+    if status == _STUB_LIBRARY:
+        return {"absent": f"{_DRIVER} is the toolkit's stub (cuInit returned error {status})"}
+    if status == _NO_DEVICE:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        among = "" if visible is None else f" with CUDA_VISIBLE_DEVICES='{visible}'"
+        return {"absent": f"the NVIDIA driver finds no GPU{among} (cuInit returned error {status})"}
     if status:
         raise CudaError(f"cuInit returned error {status}")
     device, name, major, minor = c_int(), ctypes.create_string_buffer(256), c_int(), c_int()
