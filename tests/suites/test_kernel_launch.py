@@ -82,7 +82,7 @@ def test_a_driver_that_does_not_start_is_a_failure_with_its_own_fix(run, tmp_pat
     assert (said := run(smi=9)).startswith("failed: the NVIDIA driver does not start") and "Fabric Manager" in said
 
 
-def test_the_fake_answers_as_the_real_driver_does(tmp_path):
+def test_the_fake_gives_the_answers_that_are_asked_of_a_real_driver(tmp_path):
     fake_driver.build(tmp_path)
     for case, launch in fake_driver.ANSWERS.items():
         assert fake_driver.ask(case, [tmp_path]) == launch.says

@@ -1,4 +1,4 @@
-"""A fake of NVIDIA's driver library, and the answers in which `make test-gpu` compares it with the real one."""
+"""A fake of NVIDIA's driver library, and the answers on which `make test-gpu` compares it with the real one."""
 
 from typing import NamedTuple
 
