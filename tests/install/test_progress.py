@@ -74,3 +74,9 @@ def test_a_wrong_argument_cannot_forge_a_command(scratch):
 
 def test_ordinary_text_is_left_alone():
     assert plain(text := "std::vector\tC:\\é\xa0菏\n  #[derive]") == text
+
+
+def test_an_interrupt_takes_the_bar_away_and_gives_the_cursor_back(scratch):
+    shown = on_a_terminal(scratch, "-c", WORK.replace("time.sleep(0.15)", "raise KeyboardInterrupt"), "x")
+    assert "━" in shown and "━" not in shown.rpartition("\x1b[?25h")[2]
+    assert shown.rindex("\x1b[?25l") < shown.rindex("\x1b[?25h") < shown.rindex("KeyboardInterrupt")

@@ -38,7 +38,8 @@ def _reason(outcome: dict[str, Any]) -> list[str]:
 def _failure(result: Any) -> dict[str, str]:
     """`message` is for the error, and `output` is all that was printed, for the log."""
     name = _name(result.task)
-    outcome = next((item for item in result.result.get("results", []) if item.get("failed")), result.result)
+    items = [item for item in result.result.get("results") or [] if isinstance(item, dict)]  # dnf has text there
+    outcome = next((item for item in items if item.get("failed")), result.result)
     streams = [str(outcome.get(key) or "") for key in ("stdout", "module_stdout", "stderr", "module_stderr")]
     # A step of cibake's has put its last lines in its message.
     lines = [*_reason(outcome), *(line for text in streams for line in last_lines(text))]
