@@ -26,7 +26,7 @@ def every_command(group=cibake):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_commands_example_parses_and_is_in_both_helps(name):
-    parse(cibake, shlex.split(example(name))[1:])
+    parse(cibake, shlex.split(example(name).partition(" > ")[0])[1:])
     for words in ([], [name]):
         assert f" {example(name)}\n" in CliRunner().invoke(cibake, [*words, "--help"]).output
 

@@ -124,8 +124,7 @@ def test_a_required_check_that_did_not_run_is_never_shown_as_a_pass(give):
     reason = "cuda.run is required on ami, but did not run"
     given = give(outcome_of(result("cuda.run", "not run", detail="no GPU"), objections=[reason]))
     assert given.code == 1
-    assert given.terminal.index("little") < given.terminal.index("WinError 182") < given.terminal.index(CLASH.fix)
-    for text in (given.page.text, given.summary.text, given.annotations):
+    for text in (given.page.text, given.summary.text, given.annotations, given.terminal):
         assert reason in text
         assert "Passed" not in text
 
