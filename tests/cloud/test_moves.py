@@ -30,7 +30,8 @@ def test_another_machine_rolls_every_region_back_by_tag(cloud, tmp_path):
     fleet.alter(first, tools={"github-runner": "2.320.0"})
     cloud.strict.page_size = 1
 
-    done = cloud.project(tmp_path / "second").run("rollback", fleet.name, "--to", first)
+    done = cloud.project(tmp_path / "second").run("rollback", fleet.name, "--to", first, "--debug")
+    assert f"debug: ssm:PutParameter in {AWAY}" in done.stderr and "Signature" not in done.stderr
     assert f"3 instances still run {second} (2 in {HOME}, 1 in {AWAY})" in done.stdout
     assert f"warning: the runner agent of {first} is too old" in done.stderr
     assert fleet.stable == first

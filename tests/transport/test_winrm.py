@@ -62,7 +62,9 @@ def test_a_refusal_is_never_taken_for_a_result(connect, changes, reason):
         connect(**changes).run("true", check=False)
 
 
-def test_the_password_is_only_in_a_private_file(connect, tmp_path):
-    remote = connect()
+def test_the_password_is_only_in_a_private_file(connect, tmp_path, caplog):
+    caplog.set_level("DEBUG", "cibake")
+    (remote := connect()).run("echo", "logged")
+    assert "echo logged" in caplog.text and "wörd" not in caplog.text
     assert "wörd" not in repr([remote.argv("true"), remote.env, remote.ansible_variables()])
     assert (tmp_path / "login").stat().st_mode & 0o077 == 0
