@@ -14,6 +14,7 @@ from cibake.project import Project
 # Imported when first used, so that a quick command does not wait for the libraries of a slow one.
 _MODULES = {
     "adopting": ("adopt",),
+    "bisecting": ("bisect",),
     "naming": ("names",),
     "locking": ("lock", "outdated"),
     "building": ("build", "render"),
@@ -29,6 +30,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from cibake.api.adopting import adopt
     from cibake.api.aws import aws_template
+    from cibake.api.bisecting import bisect
     from cibake.api.building import build, render
     from cibake.api.locking import lock, outdated
     from cibake.api.naming import names
@@ -54,8 +56,8 @@ else:
 # fmt: off
 __all__ = [
     "CibakeError", "InputError", "Progress", "Project", "RefusedError", "ToolError",
-    "adopt", "audit", "aws_template", "build", "diff", "doctor", "gc", "image", "init", "list", "lock", "migrate",
-    "names", "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify",
+    "adopt", "audit", "aws_template", "bisect", "build", "diff", "doctor", "gc", "image", "init", "list", "lock",
+    "migrate", "names", "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify",
     "workarounds",
 ]
 # fmt: on

@@ -58,7 +58,7 @@ def render(name: str, out: str | Path, *, target: str | None = None, project: Pr
     project = project or Project.open()
     spec = load_locked_spec(project, name, target)
     chosen = choose_target(project, spec, target)
-    _check_own_files(project, spec.for_target(chosen.name))
+    check_own_files(project, spec.for_target(chosen.name))
     return write_preview(chosen, Plan(read_recipe(project, name, spec, chosen.name)), Path(out))
 
 
@@ -81,7 +81,7 @@ def build_image(
     """
     spec = load_locked_spec(project, name, target_name)
     target = choose_target(project, spec, target_name)
-    _check_own_files(project, spec.for_target(target.name))
+    check_own_files(project, spec.for_target(target.name))
     require_temp_space()
     if target.locks_when_building and not offline:
         _lock_if_missing(project, name, target.name, progress)
@@ -129,7 +129,7 @@ def _lock_if_missing(project: Project, name: str, target: str, progress: Progres
         lock_image(project, name, target, progress=progress)
 
 
-def _check_own_files(project: Project, spec: Spec) -> None:
+def check_own_files(project: Project, spec: Spec) -> None:
     for entry in spec.files:
         if entry.source and not (project.root / entry.source).exists():
             fix = "give its path relative to the spec"

@@ -39,10 +39,7 @@ def run(
     `workspace`, and its changes are copied back. The streams are binary. By default the command gets no input, and
     its output is dropped.
     """
-    if isinstance(command, str) or not command or not command[0]:
-        raise InputError(
-            "there is no command to run", fix="give a program and its arguments, each as a word of its own"
-        )
+    check_command(command)
     streams = _streams(stdin, stdout, stderr)
     return _start(ref, lambda plan: (list(command), streams), kind, workspace, target, project, progress)
 
@@ -71,6 +68,28 @@ def shell(
     return _start(ref, choose, kind, workspace, target, project, progress)
 
 
+def check_command(command: Sequence[str]) -> None:
+    if isinstance(command, str) or not command or not command[0]:
+        raise InputError(
+            "there is no command to run", fix="give a program and its arguments, each as a word of its own"
+        )
+
+
+def check_job(kind: str | None, workspace: str | os.PathLike[str] | None) -> JobKind:
+    if kind is not None and kind not in JOBS:
+        raise InputError(f"there is no kind of job '{kind}'", fix=f"choose from: {', '.join(JOBS)}")
+    if workspace is not None and not os.path.isdir(workspace):
+        raise InputError(f"the workspace '{workspace}' is not a folder", fix="name a folder that exists")
+    return JOBS[kind] if kind else JobKind()
+
+
+def check_suits(way: JobKind, ref: str, target: str) -> None:
+    if not way.suits(target):
+        problem = f"{way.title} needs a container image, and {ref} is built for {target}"
+        others = ", ".join(name for name, other in JOBS.items() if other.suits(target))
+        raise InputError(problem, fix=f"use --as {others}, or a Linux image with --target container")
+
+
 def _streams(*given: IO[bytes] | None) -> Streams:
     stdin, stdout, stderr = (stream or io.BytesIO() for stream in given)
     return Streams(stdin, stdout, stderr)
@@ -87,16 +106,10 @@ def _start(
     progress: Progress,
 ) -> int:
     project = project or Project.open()
-    if kind is not None and kind not in JOBS:
-        raise InputError(f"there is no kind of job '{kind}'", fix=f"choose from: {', '.join(JOBS)}")
-    if workspace is not None and not os.path.isdir(workspace):
-        raise InputError(f"the workspace '{workspace}' is not a folder", fix="name a folder that exists")
+    way = check_job(kind, workspace)
     catalog, release = find_release(project, ref, target)
-    ref, way = f"{catalog.name}:{release.tag}", JOBS[kind] if kind else JobKind()
-    if not way.suits(catalog.target.name):
-        problem = f"{way.title} needs a container image, and {ref} is built for {catalog.target.name}"
-        others = ", ".join(name for name, other in JOBS.items() if other.suits(catalog.target.name))
-        raise InputError(problem, fix=f"use --as {others}, or a Linux image with --target container")
+    ref = f"{catalog.name}:{release.tag}"
+    check_suits(way, ref, catalog.target.name)
     if not catalog.target.exists(release.artifact):
         problem = f"cannot run {ref}: {release.artifact.id} no longer exists"
         raise RefusedError(problem, fix=f"build it again: cibake image {catalog.name}")

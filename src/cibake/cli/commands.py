@@ -36,6 +36,11 @@ GROUPS = {
     },
     "Investigate": {
         "diff": ("reading", "Compare two releases, locks or conda environments.", "linux-cpu@stable linux-cpu"),
+        "bisect": (
+            "bisect",
+            "Find the change that breaks a job, and the pin that undoes it.",
+            "app@stable app --workspace . -- pytest -x",
+        ),
         "audit": ("audit", "Say whether binaries will load, and why not.", "dist/ --glibc 2.28"),
         "sbom": ("reading", "Print a release's CycloneDX bill of materials.", "linux-cpu@stable"),
         "render": ("images", "Write the Packer templates and playbooks that a build would run.", "linux-cpu --out out"),

@@ -47,6 +47,7 @@ class Contents:
     spec: Spec | None = None
     report: Report | None = None
     listing: PackageList | None = None  # where it is an export
+    section: Section | None = None  # where it is not
 
     def only(self, group: str) -> "Contents":
         return Contents([package for package in self.packages if package.group == group], listing=self.listing)
@@ -67,7 +68,9 @@ def of_section(section: Section, spec: Spec | None = None, report: Report | None
         )
         packages.append(package)
     system = {"os": section.os, "arch": section.arch, "base image": section.base_image}
-    return Contents(list({(p.group, p.kind, p.name): p for p in packages}.values()), system, spec, report)
+    return Contents(
+        list({(p.group, p.kind, p.name): p for p in packages}.values()), system, spec, report, section=section
+    )
 
 
 def of_adopted(contents: Contents, adopted: Adopted) -> Contents:

@@ -36,7 +36,7 @@ def _why(change: Change) -> list[str]:
     return reasons
 
 
-def _lines(change: Change, *relevance: str) -> list[str]:
+def change_lines(change: Change, *relevance: str) -> list[str]:
     sign = "+" if change.old is None else "-" if change.new is None else "~"
     sides = {label: _cut(value) for label, value in (("was", change.old), ("now", change.new)) if value is not None}
     values, below = " -> ".join(sides.values()), []
@@ -59,7 +59,7 @@ def _summary(diff: Diff) -> str:
 def as_text(diff: Diff) -> str:
     blocks = [[printable(f"{diff.old} -> {diff.new}")]]
     for risk, changes in _by_risk(diff).items():
-        blocks.append([f"{risk.capitalize()} risk", *(line for change in changes for line in _lines(change))])
+        blocks.append([f"{risk.capitalize()} risk", *(line for change in changes for line in change_lines(change))])
     blocks += [list(map(printable, diff.notes)), [_summary(diff)]]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -115,7 +115,7 @@ def _rest(suspects: Suspects) -> str:
 def suspects_text(suspects: Suspects) -> str:
     lines = [_heading(suspects)]
     for suspect in suspects.changes[:_MOST_SUSPECTS]:
-        lines += _lines(suspect.change, *filter(None, [suspect.bearing]))
+        lines += change_lines(suspect.change, *filter(None, [suspect.bearing]))
     return "\n".join([*lines, f"{_rest(suspects)}: {suspects.command}"] if suspects.changes else lines)
 
 

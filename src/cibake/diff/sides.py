@@ -13,7 +13,7 @@ from cibake.catalog.refs import Ref
 from cibake.diff.contents import Contents, of_adopted, of_listing, of_section
 from cibake.package_lists.reader import read_package_list
 from cibake.project import Project
-from cibake.records.ledger import Release
+from cibake.records.ledger import Artifact, Release
 from cibake.records.lock import Lock
 from cibake.records.recipe import Recipe
 from cibake.records.report import Report
@@ -28,6 +28,8 @@ _KINDS = "give a release, a lock file, or the output of `conda env export` or `c
 class Side:
     label: str
     targets: dict[str, Contents]  # an export belongs to no target, so its key is ""
+    recipe: Recipe | None = None  # these two are a release's
+    artifact: Artifact | None = None
 
 
 def release_contents(catalog: Catalog, release: Release) -> Contents:
@@ -45,7 +47,8 @@ def read_side(project: Project, text: str, target: str | None) -> Side:
     ref = Ref.parse(text)
     catalog = open_catalog(project, ref.name, target)
     release = ref.find(catalog.ledger())
-    return Side(f"{ref.name}:{release.tag}", {catalog.target.name: release_contents(catalog, release)})
+    contents = {catalog.target.name: release_contents(catalog, release)}
+    return Side(f"{ref.name}:{release.tag}", contents, catalog.get(Recipe, release.recipe), release.artifact)
 
 
 def _read_file(path: Path, shown: str, target: str | None) -> Side:

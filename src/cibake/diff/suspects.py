@@ -1,9 +1,11 @@
-"""What changed since the last good release, ranked by its relevance to a failed verification."""
+"""What changed since the last good release, ranked by its relevance to a failed verification or job."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from pathlib import PurePosixPath, PureWindowsPath
+from typing import get_args
 
 from packaging.utils import canonicalize_name
 
@@ -12,7 +14,7 @@ from cibake.catalog.catalog import Catalog
 from cibake.diff.compare import compare_contents
 from cibake.diff.contents import Contents, of_section
 from cibake.diff.graph import Graph
-from cibake.diff.model import Change, Suspect, Suspects
+from cibake.diff.model import Change, Risk, Suspect, Suspects
 from cibake.diff.sides import release_contents
 from cibake.plan.payloads import payloads_of
 from cibake.plan.plan import Plan
@@ -62,7 +64,7 @@ def find_suspects(catalog: Catalog, report: Report, channel: str = "stable") -> 
     new = of_section(recipe.lock, recipe.spec, report)
     changes = [change for change in compare_contents(old, new) if change.kind != "check"]
     plan, graph = Plan(recipe), Graph(new.packages)
-    failures = [_Failure(result, plan, new, graph, changes) for result in report.failures]
+    failures = [_Failure(_clues(result, plan), new, graph, changes) for result in report.failures]
     scores = [min(failure.relevance(change) for failure in failures) for change in changes]
     ranked = sorted(zip(scores, changes, strict=True), key=lambda pair: pair[0])
     since = f"{catalog.name}:{good.tag}"
@@ -72,6 +74,20 @@ def find_suspects(catalog: Catalog, report: Report, channel: str = "stable") -> 
         command=f"cibake diff {since} {catalog.name}:{report.tag} --target {report.target}",
         changes=[Suspect(change=change, bearing=score.words) for score, change in ranked],
     )
+
+
+def rank_for_job(changes: Mapping[str, Change], new: Contents, output: str) -> tuple[list[str], int]:
+    """The keys of `changes`, the likeliest cause of a job's failure first, and how many of them its output names."""
+    text = re.sub(r"\bpython(?!-)", "", output.lower())  # it runs the job, and is in every traceback's paths
+    failure = _Failure(_Clues("the job", text), new, Graph(new.packages), list(changes.values()))
+    scores = {key: failure.relevance(change) for key, change in changes.items()}
+
+    def order(key: str) -> tuple[bool, int, _Relevance, str]:
+        # A package that the output does not name is judged by its risk first: most of an environment is needed by some.
+        named, risk = scores[key].relation <= _Relation.MENTIONED, get_args(Risk).index(changes[key].risk)
+        return not named, 0 if named else risk, scores[key], key
+
+    return sorted(changes, key=order), sum(score.relation <= _Relation.MENTIONED for score in scores.values())
 
 
 def _last_good(ledger: Ledger, tag: str, channel: str) -> tuple[Release | None, str | None]:
@@ -87,17 +103,28 @@ def _last_good(ledger: Ledger, tag: str, channel: str) -> tuple[Release | None, 
     return good, None
 
 
-class _Failure:
-    """One failed check, and all that it points at."""
+@dataclass(frozen=True)
+class _Clues:
+    check: str
+    text: str  # in lower case
+    groups: set[str] = field(default_factory=set)  # where it failed
+    packages: set[str] = field(default_factory=set)  # those that its findings blame
 
-    def __init__(self, result: Result, plan: Plan, new: Contents, graph: Graph, changes: list[Change]) -> None:
-        findings = result.errors
-        self._check = result.check
-        texts = [result.detail] if not findings else []
-        texts += [text for each in findings for text in (each.problem, *(text for _, text in each.details))]
-        self._text = "\n".join(texts).lower()
-        self._groups = _groups_at_fault(plan, result, [finding.file for finding in findings if finding.file])
-        self._named = {canonicalize_name(label.partition(" ")[0]) for each in findings for label in each.packages}
+
+def _clues(result: Result, plan: Plan) -> _Clues:
+    findings = result.errors
+    texts = [result.detail] if not findings else []
+    texts += [text for each in findings for text in (each.problem, *(text for _, text in each.details))]
+    groups = _groups_at_fault(plan, result, [finding.file for finding in findings if finding.file])
+    packages: set[str] = {canonicalize_name(label.partition(" ")[0]) for each in findings for label in each.packages}
+    return _Clues(result.check, "\n".join(texts).lower(), groups, packages)
+
+
+class _Failure:
+    """One failed check or job, and all that it points at."""
+
+    def __init__(self, clues: _Clues, new: Contents, graph: Graph, changes: list[Change]) -> None:
+        self._check, self._text, self._groups, self._named = clues.check, clues.text, clues.groups, clues.packages
         # An import that fails names a module, which mostly goes by its package's name.
         involved = [p for p in new.packages if self._here(p.group) and self._names(p.name)]
         self._needed = graph.needs(involved)

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ from cibake.transport.access import Access, ImageConfig
 from cibake.transport.skips import Listener
 
 _POLL = 0.1  # seconds
+
+
+class TimeLimitError(Exception):
+    """The job was still running at its time limit."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +67,21 @@ def run_job(
     workspace: Path | None = None,
     skipped: Collection[Path] = (),
     windows: bool = False,
+    copy_back: bool = True,
+    timeout: float | None = None,
 ) -> int:
-    """Returns the command's exit status. `workspace`, less `skipped`, is copied in, and gets the job's changes."""
+    """Returns the command's exit status. `workspace`, less `skipped`, is copied in, and gets the job's changes.
+
+    After `timeout` seconds it hangs up, and raises TimeLimitError.
+    """
+    copy_back = copy_back and bool(workspace)
     way, sent = way_of(kind, access.image), mirror.survey(workspace, skipped) if workspace else {}
     if streams.terminal:
         way["variables"]["TERM"] = os.environ.get("TERM", "xterm")
-    order = {"way": way, "command": command, "terminal": streams.terminal, "returns_changes": bool(workspace)}
+    order = {"way": way, "command": command, "terminal": streams.terminal, "returns_changes": copy_back}
     # Only root can give the agent's folders their owner. The command still runs as the image's user.
     argv = access.admin if kind.container and access.admin else access.argv
-    with _connected(argv, access, order, progress) as frames:
+    with _connected(argv, access, order, progress, timeout) as frames:
         with suppress(BrokenPipeError):  # the guest's answer says why
             mirror.send_changes(frames, workspace or Path(), {}, sent)
         with _raw(streams.stdin) if streams.terminal else nullcontext(), _feeding(frames, streams):
@@ -78,7 +89,7 @@ def run_job(
                 stream = streams.stdout if frame[0] == OUTPUT else streams.stderr
                 stream.write(frame[1])
                 stream.flush()
-        if workspace and (kept := mirror.receive_changes(frames, workspace, sent, keep_modes=windows)):
+        if workspace and copy_back and (kept := mirror.receive_changes(frames, workspace, sent, keep_modes=windows)):
             progress.warn(
                 f"the job's changes to {some(kept)} are not copied to {workspace}, which has changed there too"
             )
@@ -86,16 +97,23 @@ def run_job(
 
 
 @contextmanager
-def _connected(argv: list[str], access: Access, order: dict[str, object], progress: Progress) -> Iterator[Frames]:
+def _connected(
+    argv: list[str], access: Access, order: dict[str, object], progress: Progress, timeout: float | None
+) -> Iterator[Frames]:
     pipe, env = subprocess.PIPE, access.env
     process = subprocess.Popen(logged(argv), env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
     assert process.stdin and process.stdout and process.stderr
     listener = Listener(process.stderr, access.skips, process.kill)
+    timer = threading.Timer(timeout or threading.TIMEOUT_MAX, process.kill)
+    started = time.monotonic()
     try:
+        timer.start()
         process.stdin.write(json.dumps({"converse": "job.relay", "args": order}).encode() + b"\n")
         yield Frames(process.stdout, process.stdin)
         _report_skips(listener, progress)
     except EOFError:
+        if timeout and time.monotonic() - started >= timeout:
+            raise TimeLimitError from None
         _report_skips(listener, progress)
         problem = "\n".join(["the connection to the guest ended", *listener.last_words()])
         raise ToolError(problem, fix="check that the machine has memory to spare, and run it again") from None
@@ -103,6 +121,7 @@ def _connected(argv: list[str], access: Access, order: dict[str, object], progre
         fix = "check the free space, and that the job's user may read its workspace and write in its home"
         raise ToolError(f"the job could not be run to its end: {error}", fix=fix) from None
     finally:
+        timer.cancel()
         process.kill()
         process.wait()
         process.stdout.close()

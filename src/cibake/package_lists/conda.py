@@ -14,6 +14,7 @@ from cibake.package_lists.model import Listed, PackageList, without_secrets
 from cibake.package_lists.pip import PipReader
 from cibake.spec.tree import Node, read_tree
 
+ANACONDAS_OWN = re.compile(r"defaults|anaconda|main|(.*/)?pkgs/(main|r|free|msys2)")  # channels
 _SUBDIR = r"noarch|(?:linux|win|osx)-\w+"
 _PACKAGE_URL = re.compile(rf"(.+)/({_SUBDIR})/([^/]+)-([^-/]+)-([^-/]+?)\.(?:conda|tar\.bz2)(?:#\S*)?")
 _SPEC = re.compile(r"(?:(\S+)::)?([A-Za-z0-9_][\w.+-]*)((?:\s*[<>=!~\[].*|\s+[\d*].*)?)")

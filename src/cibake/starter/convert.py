@@ -11,13 +11,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cibake.downloads.registries import default_pip_index
-from cibake.package_lists.conda import selects
+from cibake.package_lists.conda import ANACONDAS_OWN, selects
 from cibake.package_lists.model import Listed, PackageList, Skipped, without_secrets
 from cibake.package_lists.spec_lines import objection, source_entry
 from cibake.package_lists.versions import USUAL, pin_for, satisfies
 from cibake.platforms.systems import ARCHITECTURES, DEFAULT_ARCHITECTURE, SYSTEMS
 
-_DEFAULTS = re.compile(r"defaults|anaconda|main|(.*/)?pkgs/(main|r|free|msys2)")
 _CONDA_FORGE = re.compile(r"(.*/)?conda-forge/?")
 _LOGIN = "its login was dropped: name the variables that hold it with `username_env` and `password_env`"
 SECRET = re.compile(r"(?i)token|secret|passw|credential|access_key|(^|_)(key|pwd|pass|auth)$")
@@ -173,13 +172,13 @@ class _Converter:
                 self._notes.append(Skipped(listed.where, listed.requirement, f"the spec has Python {self._python}"))
             if not listed.build:
                 return None
-        usual = not listed.channel or _CONDA_FORGE.fullmatch(listed.channel) or _DEFAULTS.fullmatch(listed.channel)
+        usual = not listed.channel or _CONDA_FORGE.fullmatch(listed.channel) or ANACONDAS_OWN.fullmatch(listed.channel)
         return self._entry(listed, None if usual else listed.channel)
 
     def _without_foreign_build(self, listed: Listed) -> Listed:
         """A build's name means something on its own channel and platform alone."""
         found = self._found
-        from_defaults = bool(listed.channel and _DEFAULTS.fullmatch(listed.channel))
+        from_defaults = bool(listed.channel and ANACONDAS_OWN.fullmatch(listed.channel))
         if from_defaults:
             self._skip(listed, "Anaconda's own channels are not used: it comes from conda-forge")
         if not (listed.build and listed.version) or "*" in listed.build:
@@ -195,7 +194,7 @@ class _Converter:
     @cached_property
     def _is_from_defaults(self) -> bool:
         if channels := self._found.channels:
-            return bool(_DEFAULTS.fullmatch(next(iter(channels))))
+            return bool(ANACONDAS_OWN.fullmatch(next(iter(channels))))
         return any((listed.name, listed.build) == ("_libgcc_mutex", "main") for listed in self._found.packages)
 
     def _pip(self, listed: Listed) -> object:
@@ -222,7 +221,7 @@ class _Converter:
             shown = without_secrets(place)
             if shown != place:
                 self._skipped.append(Skipped(where, shown, _LOGIN))
-            if _DEFAULTS.fullmatch(place):
+            if ANACONDAS_OWN.fullmatch(place):
                 self._skipped.append(Skipped(where, shown, "Anaconda's own channels are not used: conda-forge is"))
             elif manager == "pip" and not self._is_index(place):
                 self._skipped.append(Skipped(where, shown, "your own pip settings choose the usual index"))

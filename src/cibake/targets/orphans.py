@@ -55,9 +55,9 @@ def _remove_unclaimed(path: Path) -> None:
 
 
 def old_logs(project: Project, recorded: Collection[str], days: int) -> Iterator[Leftover]:
-    """Those of verifications and of failed builds. A release's own goes with it."""
+    """Those of verifications, failed builds and bisections. A release's own goes with it."""
     age = max(timedelta(days=min(days, timedelta.max.days)), ABANDONED_AFTER)
-    for path in sorted(project.home.glob("logs/*.log")):
+    for path in sorted([*project.home.glob("logs/*.log"), *project.home.glob("logs/bisect-*.json")]):
         if path.name not in recorded and _is_older(path, age):
             yield Leftover("log", project.shown(path), "no release records it", partial(path.unlink, missing_ok=True))
 

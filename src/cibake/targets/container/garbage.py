@@ -31,7 +31,9 @@ class ContainerCollector(Collector[Container]):
     def survey(self, ledgers: Mapping[str, Ledger], unwanted: Sequence[Artifact], name: str | None) -> Survey:
         in_use = self._tagged(ledgers, unwanted)
         only_here = unwanted and not self.target.shared_storage()  # any machine may collect a shared catalog
-        if not ledgers or not (only_here or tools.find(self.target.engine_type.name)):
+        # A bisection builds stages, though it records no release.
+        has_built = ledgers or any(self.target.project.home.glob(f"logs/bisect-{self.target.name}-*"))
+        if not has_built or not (only_here or tools.find(self.target.engine_type.name)):
             return Survey(in_use)
         engine = self.target.engine
         users, leftovers = {}, []

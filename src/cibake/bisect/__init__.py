@@ -1,0 +1,1 @@
+"""Finds the changes that break a job, by running it in images that have some of them."""
