@@ -17,8 +17,8 @@ WAIT = {"debian-12": "sleep 1500", "windows-2022": "ping -n 1500 127.0.0.1"}
 
 def leftovers(scratch):
     (log,) = (scratch.project.home / "logs").glob("*-build-*.log")
-    # These specs have one stage, and so one workspace.
-    ((private, workspace),) = set(re.findall(r'"(/\S+/cibake-([0-9a-f]{12}))/', log.read_text()))
+    # That of the last stage: an earlier one is built too, unless the cache has it.
+    private, workspace = re.findall(r'"(/\S+/cibake-([0-9a-f]{12}))/', log.read_text())[-1]
     found = [*Path(private).parent.glob(f"cibake-{workspace}"), *scratch.project.cache.glob(f"workspaces/{workspace}*")]
     found += scratch.project.home.glob("prefixes/*")
     for process in Path("/proc").glob("[0-9]*"):
