@@ -1,5 +1,6 @@
 """`gc` of AMIs, and of what dead builds left in EC2."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -7,11 +8,12 @@ from moto.core.utils import utcnow
 from support.cloud.fleet import AWAY, HOME, Fleet
 
 from cibake.api.releases import plan_gc
-from cibake.base.errors import RefusedError, ToolError
+from cibake.base.errors import InUseError, RefusedError, ToolError
 from cibake.catalog.channels import rollback
 from cibake.catalog.gc import carry_out
 from cibake.settings import Retention
 from cibake.targets.ami import tags
+from cibake.targets.ami.claims import Claims
 
 LEAST = Retention(keep_builds=0, keep_rollbacks=0, keep_days=0)
 
@@ -63,6 +65,56 @@ def test_a_stage_goes_with_the_last_release_that_was_built_on_it(cloud, fleet, m
     monkeypatch.setattr("cibake.targets.ami.garbage.ABANDONED_AFTER", timedelta(0))
     assert {name for name, (state, _) in collect(fleet).items() if state == "removed"} == {orphan}
     assert {image["ImageId"] for image in fleet.images(HOME)} == {shared, fleet.amis(current)[HOME]}
+
+
+def test_a_stage_that_another_machines_build_has_chosen_stays_and_one_that_gc_has_begun_on_is_not_chosen(
+    cloud, fleet, tmp_path
+):
+    other = Fleet(cloud, tmp_path / "other").catalog.target
+    chosen, late, begun = (fleet.image(creation_date=utcnow() - timedelta(days=2)) for _ in range(3))
+    for image, key in ((chosen, "a"), (late, "b"), (begun, "c")):
+        image.add_tags({tags.STAGE: key})
+    assert other.find_stage("a") == chosen.id
+    planned = plan_gc(fleet.scratch.project, LEAST, target="ami")
+    assert {item.id: item.state for item in planned} == {chosen.id: "keep", late.id: "remove", begun.id: "remove"}
+
+    assert other.find_stage("b") == late.id  # after gc has looked
+    seen = []
+    cloud.gateway.before.append(
+        lambda call: seen.append(other.find_stage("c")) if call.matches("ec2:DeregisterImage") else None
+    )
+    assert {item.id: item.state for item in carry_out(planned)} == {
+        chosen.id: "keep",
+        late.id: "keep",
+        begun.id: "removed",
+    }
+    assert seen == [None]
+    cloud.patch.setattr("cibake.targets.ami.claims.ABANDONED_AFTER", timedelta(0))
+    assert {state for state, _ in collect(fleet).values()} == {"removed"}
+
+
+@pytest.mark.parametrize("first", ["build", "gc"])
+def test_of_a_build_and_a_gc_that_have_both_read_a_stages_record_only_one_goes_on(cloud, fleet, first):
+    ami, did = fleet.image().id, []
+    session = fleet.catalog.target.session
+
+    def gc():
+        with suppress(InUseError):
+            Claims(session).unless_chosen(ami, lambda: did.append("gc"))
+
+    def build():
+        did.extend(["build"] * Claims(session).choose(ami))
+
+    winner, loser = (build, gc) if first == "build" else (gc, build)
+    waiting = [winner]
+
+    def overtake(call):
+        if call.matches("s3:PutObject") and waiting:
+            waiting.pop()()
+
+    cloud.gateway.before.append(overtake)
+    loser()
+    assert did == [first]
 
 
 def test_whatever_uses_an_ami_spares_it(cloud, fleet):

@@ -17,6 +17,7 @@ from support.waiting import wait_for
 
 from cibake.base import resources
 from cibake.checks.sddl import Token, granted, inherited, read_dacl
+from cibake.targets.ami.stack.names import FAST_LAUNCH_GROUP
 
 pytestmark = pytest.mark.slow
 ADDRESS = "127.0.9.1"
@@ -177,8 +178,10 @@ def check_start_hook(bench, machine):
     assert boot() == ["ci"]
     wait_for(machine.path("C:\\actions-runner\\ran").exists, "the agent")
     hook.write_text("New-Item own-script-ran")  # as an autoscaler's, it uses the folder
-    boot()
-    assert machine.path("C:\\actions-runner\\own-script-ran").exists()
+    ran = machine.path("C:\\actions-runner\\own-script-ran")
+    for machine.groups in (["default", FAST_LAUNCH_GROUP], []):  # Fast Launch's instance; a runner without metadata
+        boot()
+        assert ran.exists() == (machine.groups == [])
     hold.touch()
 
 

@@ -147,5 +147,17 @@ function Unregister-ScheduledTask {
     if ($PSCmdlet.ShouldProcess($TaskName)) { $ConfirmPreference = 'None'; Edit-Model { param($m) $m.tasks.Remove($TaskName) } }
 }
 
+# EC2's metadata service, version 2. No request leaves this function. With $env:SECURITY_GROUPS unset, it is turned off.
+function Invoke-RestMethod {
+    [CmdletBinding()]
+    param([Parameter(Mandatory)][uri]$Uri, [ValidateSet('Get', 'Put')]$Method = 'Get', [hashtable]$Headers = @{}, [int]$TimeoutSec)
+    if ($Uri.Host -ne '169.254.169.254' -or -not $env:SECURITY_GROUPS) { throw 'Unable to connect to the remote server' }
+    $asked = "$Method $($Uri.AbsolutePath)"
+    if ($asked -eq 'Put /latest/api/token' -and $Headers['X-aws-ec2-metadata-token-ttl-seconds']) { return 'token' }
+    if ($Headers['X-aws-ec2-metadata-token'] -ne 'token') { throw '(401) Unauthorized' }
+    if ($asked -ne 'Get /latest/meta-data/security-groups') { throw '(404) Not Found' }
+    $env:SECURITY_GROUPS
+}
+
 # Windows has it, and start scripts use it.
 Set-Alias gcim Get-CimInstance

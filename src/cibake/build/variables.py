@@ -37,6 +37,8 @@ def playbook_variables(plan: Plan, inputs: Inputs, parts: Iterable[str]) -> dict
         "hold": plan.join(plan.state, "hold"),
         "user": plan.spec.user.model_dump() | {"groups": plan.groups, "home": plan.home, "system": plan.is_system},
     }
+    if not plan.spec.windows.sysprep:  # every stage is sealed
+        variables["sysprep"] = False
     for part in parts:
         variables |= PARTS[part](plan, inputs)
     return variables

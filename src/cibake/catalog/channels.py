@@ -207,9 +207,10 @@ def _finish(catalog: Catalog, ledger: Ledger, channel: str, previous: str | None
             running = catalog.target.running(left.artifact)
         except CibakeError as error:
             warnings.append(f"cannot tell how many instances still run {previous}: {error.problem}")
-    # Last of all: until this is noted, running `rollback` again finishes this move and does not make another.
-    channels = aliases.note(catalog, channel, alias).channels
-    return Moved(release, channel, previous, alias.name, channels, running, warnings)
+    # Until this is noted, running `rollback` again finishes this move and does not make another.
+    ledger = aliases.note(catalog, channel, alias)
+    warnings += catalog.target.follow_move(catalog.name, channel, ledger)
+    return Moved(release, channel, previous, alias.name, ledger.channels, running, warnings)
 
 
 def demand_evidence(catalog: Catalog, release: Release) -> None:

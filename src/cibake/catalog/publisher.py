@@ -9,7 +9,7 @@ from cibake.base.model import Model
 from cibake.base.progress import Progress
 from cibake.catalog.storage import Storage, local_storage
 from cibake.project import Project
-from cibake.records.ledger import Artifact
+from cibake.records.ledger import Artifact, Ledger
 
 
 class Pointer(Model):
@@ -78,6 +78,10 @@ class Publisher(Protocol):
 
     def alias_warnings(self, name: str, channel: str) -> list[str]:
         """What those who follow the channel should know of its alias."""
+        return []
+
+    def follow_move(self, name: str, channel: str, ledger: Ledger) -> list[str]:
+        """Do what follows a finished move and must not hold it up. Returns warnings. Safe to repeat."""
         return []
 
     def running(self, artifact: Artifact) -> dict[str, int] | None:

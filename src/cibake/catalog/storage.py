@@ -81,10 +81,10 @@ def local_storage(home: Path) -> Folder:
 class Bucket(Storage):
     """A catalog in S3, which any number of machines can share."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, folder: str = "catalog") -> None:
         self._session = session
         self._bucket = session.settings.bucket
-        self._root = f"{session.settings.prefix}/catalog/"
+        self._root = f"{session.settings.prefix}/{folder}/"
         self._seen: dict[str, tuple[bytes, str]] = {}
 
     def location(self, key: str) -> str:

@@ -97,6 +97,7 @@ class Windows(Model):
     debuggers: Annotated[MachineVendor | None, _bare_version] = Field(
         default=None, description="Debugging Tools for Windows, from the SDK of this version."
     )
+    sysprep: bool = Field(default=True, description="Generalize a machine. Without it, its instances share one SID.")
     defender_exclusions: list[Place] = Field(default=[], description="Further folders that Defender does not scan.")
 
 

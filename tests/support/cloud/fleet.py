@@ -54,3 +54,13 @@ class Fleet(Shelf):
         assert self.held() == self.amis(ledger.channels["stable"])
         assert ledger.is_published("stable")
         return ledger.channels["stable"]
+
+
+class WindowsFleet(Fleet):
+    name, locked_for = "windows-cpu", "wine"
+    marks = {tags.SYSPREP: "true"}
+
+    def make(self):
+        image = self.image(platform="windows")
+        image.add_tags(self.marks)
+        return self.catalog.target.artifact(image.id)

@@ -13,10 +13,12 @@ PRODUCT_KEY = "AKIACIBAKETESTS00000"
 ADMIN_KEY = "AKIAADMINTESTS000000"  # a test's own calls, which are neither recorded nor failed
 
 _S3 = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": "DeleteObject"}
+_RAM = ("AssociateResourceShare", "GetResourceShareAssociations", "GetResourceShares")
 _THROTTLED = {"ec2": ("RequestLimitExceeded", 503), "s3": ("SlowDown", 503), "ssm": ("ThrottlingException", 400)}
+_JSON = ("ssm", "kms", "servicequotas", "ram")
 _DENIED = {
     "ec2": ("UnauthorizedOperation", 403),
-    **dict.fromkeys(("ssm", "kms", "servicequotas"), ("AccessDeniedException", 400)),
+    **dict.fromkeys(_JSON, ("AccessDeniedException", 400)),
 }
 
 
@@ -48,7 +50,7 @@ def denial(service):
 
 
 def failure(call, code, status=400, message="as the test asked"):
-    if call.service in ("ssm", "kms", "servicequotas"):
+    if call.service in _JSON:
         return Response(json.dumps({"__type": code, "message": message}), status)
     error = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
     shapes = {"s3": error, "ec2": f"<Response><Errors>{error}</Errors></Response>"}
@@ -134,6 +136,8 @@ def _identify(request, body):
     if service == "s3":
         on_bucket = "/" not in request.path.strip("/")
         name, params = "ListBucket" if on_bucket else _S3[request.method], {"Path": request.path}
+    elif service == "ram":
+        name, params = next(each for each in _RAM if request.path == f"/{each.lower()}"), json.loads(body)
     elif target := request.headers.get("X-Amz-Target"):
         name, params = target.rpartition(".")[2], json.loads(body or "{}")
     else:

@@ -19,8 +19,10 @@ from werkzeug.serving import make_server
 from support.cli import Scratch
 from support.cloud.account import Account
 from support.cloud.gateway import ADMIN_KEY, PRODUCT_KEY, Gateway
+from support.cloud.iam import evaluator
+from support.cloud.iam.judge import Judge
 from support.cloud.network import isolated
-from support.cloud.policy import allowed
+from support.cloud.services import Services
 from support.cloud.strict import ACCOUNT, Strict
 
 REGIONS = ("us-east-1", "eu-west-1", "ap-south-1")
@@ -45,6 +47,9 @@ class Cloud:
         self.strict = strict  # guests, lag and paging
         self.outside = outside  # `with cloud.outside():` has the machine's network, and no cloud
         self.patch = patch  # a MonkeyPatch that lasts as long as the cloud
+        self.services = Services(gateway, strict, patch)  # Fast Launch and resource shares
+        self.judge = Judge(gateway, self.services)
+        self.judge.meet(_settings(REGIONS))
         self._clients = {}
 
     def client(self, service, region=REGIONS[0]):
@@ -74,9 +79,14 @@ class Cloud:
     def project(self, root, regions=REGIONS, more="", **aws):
         """A scratch project with an [aws] table. `more` is further TOML."""
         scratch = Scratch(root)
-        table = {"region": regions[0], "regions": list(regions[1:]), "bucket": BUCKET} | aws
-        scratch.write("cibake.toml", "[aws]\n" + "".join(f"{k} = {_toml(v)}\n" for k, v in table.items()) + more)
+        scratch.write("cibake.toml", text := _settings(regions, **aws) + more)
+        self.judge.meet(text)
         return scratch
+
+
+def _settings(regions, **aws):
+    table = {"region": regions[0], "regions": list(regions[1:]), "bucket": BUCKET} | aws
+    return "[aws]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
 
 
 def _toml(value):
@@ -88,6 +98,7 @@ def _toml(value):
 @contextmanager
 def running_cloud():
     """An empty account with one bucket. Meanwhile this thread, and all that it starts, can reach nothing else."""
+    evaluator.install()
     with isolated() as outside, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
@@ -110,8 +121,8 @@ def running_cloud():
             cloud = Cloud(url, gateway, strict, account, outside, patch)
             cloud.client("s3").create_bucket(Bucket=BUCKET)
             yield cloud
-            beyond = {call.action for call in gateway.history} - allowed()
-            assert not beyond, f"the policy does not allow {sorted(beyond)}"
+            refusals = cloud.judge.refusals()
+            assert not refusals, f"the release role may not: {refusals}"
         finally:
             server.shutdown()
             server.server_close()

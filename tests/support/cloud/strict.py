@@ -147,6 +147,7 @@ class Strict:
                 raise EC2ClientError("InvalidParameterDependency", "KmsKeyId requires Encrypted")
             source = ec2_backends[ACCOUNT][params["SourceRegion"]].amis[params["SourceImageId"]]
             answer, image = self._new_image(request, proceed)
+            image.platform = source.platform
             if params.get("CopyImageTags"):
                 image.add_tags({tag["key"]: tag["value"] for tag in source.get_tags()})
             key = params.get("KmsKeyId", "")

@@ -21,8 +21,16 @@ _ERRORS = r"%SystemRoot%\System32\Sysprep\Panther\setuperr.log"
 _FATAL = "WinMain:Hit failure"  # a run that succeeds logs errors too
 
 
-def run(launcher: str, mark: str, timeout: float = 1800) -> dict[str, Any]:
-    """`launcher` is EC2Launch.exe, or version 1's SysprepInstance.ps1. The file `mark` is made on success."""
+def run(launcher: str, mark: str, timeout: float = 1800, generalize: bool = True) -> dict[str, Any]:
+    """`launcher` is EC2Launch.exe, or version 1's SysprepInstance.ps1. The file `mark` is made on success.
+
+    Without `generalize`, the agent is only reset, so that the next boot gets a new password and runs its user data.
+    """
+    if not generalize:
+        for command in _commands(launcher, generalize=False):
+            execute(command, what="EC2Launch's reset", timeout=timeout)
+        Path(mark).touch()
+        return {"changed": True}
     errors = Path(os.path.expandvars(_ERRORS))
     errors.unlink(missing_ok=True)
     # After a failure Sysprep may wait behind a dialog, and the launcher may exit with 0, so neither is relied on.
@@ -46,14 +54,17 @@ def run(launcher: str, mark: str, timeout: float = 1800) -> dict[str, Any]:
         time.sleep(1)
 
 
+def _commands(launcher: str, *, generalize: bool) -> list[list[str]]:
+    if not launcher.endswith(".ps1"):
+        return [[launcher, *(["sysprep", "--shutdown=false"] if generalize else ["reset"]), "--clean"]]
+    script = [os.path.expandvars(PROGRAM), "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"]
+    schedule = [*script, str(Path(launcher).with_name("InitializeInstance.ps1")), "-Schedule"]
+    return [schedule, [*script, launcher, "-NoShutdown"]] if generalize else [schedule]
+
+
 def _launch(launcher: str, timeout: float, outcome: Future[None]) -> None:
-    commands = [[launcher, "sysprep", "--shutdown=false", "--clean"]]
-    if launcher.endswith(".ps1"):
-        script = [os.path.expandvars(PROGRAM), "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"]
-        initialize = str(Path(launcher).with_name("InitializeInstance.ps1"))
-        commands = [[*script, initialize, "-Schedule"], [*script, launcher, "-NoShutdown"]]
     try:
-        for command in commands:
+        for command in _commands(launcher, generalize=True):
             execute(command, what="EC2Launch's Sysprep", timeout=timeout)
         outcome.set_result(None)
     except (GuestError, OSError) as error:

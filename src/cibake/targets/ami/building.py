@@ -145,6 +145,8 @@ def _write_template(
             "device_name": base["RootDeviceName"],
             "volume_size": disk["VolumeSize"],
             "volume_type": disk["VolumeType"],
+            "throughput": disk.get("Throughput"),
+            "iops": disk.get("Iops"),
             # At launch, since encrypt_boot would make an unencrypted AMI first and then copy it.
             "encrypted": disk.get("Encrypted"),
             "kms_key_id": disk.get("KmsKeyId"),
@@ -201,6 +203,7 @@ def _provenance(job: Job) -> dict[str, str]:
         "base": (job.plan.lock.base_image or "").partition("/")[2],
         "lock": digest(job.plan.lock.model_dump(mode="json")),
         "version": __version__,
+        "sysprep": job.plan.windows and json.dumps(job.plan.spec.windows.sysprep),
         "commit": git and capture([git, *describe], cwd=job.project.root).stdout.strip(),
     }
     return {f"cibake:{name}": value for name, value in facts.items() if value}

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from cibake.base.errors import RefusedError
-from cibake.base.files import unless_claimed
 from cibake.catalog.collector import ABANDONED_AFTER, NEEDLESS_STAGE, Collector, Leftover, Survey, stages_of
 from cibake.host.aws import Session, aws_errors, in_each
 from cibake.records.ledger import Artifact, Ledger
-from cibake.targets.ami import images, parameters, tags
+from cibake.targets.ami import fast_launch, images, parameters, sharing, tags
+from cibake.targets.ami.claims import Claims
 from cibake.targets.ami.removal import delete_group, delete_key_pair, instances, terminate
 from cibake.targets.ami.target import Ami
 
@@ -32,6 +30,8 @@ def uses(session: Session, region: str) -> dict[str, str]:
 def _templates(session: Session, region: str) -> Iterator[tuple[str, str]]:
     resolved: dict[str, dict[str, Any] | None] = {}
     for template in session.every("ec2", region, "describe_launch_templates", "LaunchTemplates"):
+        if fast_launch.made_it(template):
+            continue
         # Every version, since a group or a fleet may be pinned to any of them.
         listing = "describe_launch_template_versions", "LaunchTemplateVersions"
         for version in session.every("ec2", region, *listing, LaunchTemplateId=template["LaunchTemplateId"]):
@@ -56,7 +56,8 @@ def _configurations(session: Session, region: str) -> Iterator[tuple[str, str]]:
 
 def _instances(session: Session, region: str) -> Iterator[tuple[str, str]]:
     for instance in instances(session, region, ALIVE):
-        yield instance["ImageId"], f"instance {instance['InstanceId']} runs it"
+        if not fast_launch.made_it(instance):
+            yield instance["ImageId"], f"instance {instance['InstanceId']} runs it"
 
 
 def _parameters(session: Session, region: str) -> Iterator[tuple[str, str]]:
@@ -85,7 +86,7 @@ class AmiCollector(Collector[Ami]):
             amis = {each.id: ami for each in unwanted if (ami := target.amis(each).get(region))}
             in_use = {artifact: why for artifact, ami in amis.items() if (why := here.reason_to_keep(ami))}
             needed, freed = stages_of(ledgers, {artifact.id for artifact in unwanted} - set(in_use))
-            amis_left = [*here.stages(needed, freed, target.project.cache), *here.unrecorded_images(ledgers)]
+            amis_left = [*here.stages(needed, freed), *here.unrecorded_images(ledgers)]
             return Survey(in_use, [*here.temporaries(), *amis_left, *here.loose_snapshots()])
 
         surveys = in_each(names, survey_region).values()
@@ -120,10 +121,8 @@ class _Region:
             return f"{where} does not carry this catalog's tag" if there else None
         if image.get("DeregistrationProtection", "disabled") != "disabled":
             return f"{where} is protected from deregistration"
-        if image["State"] == "available":
-            shared = self._ec2.describe_image_attribute(ImageId=ami, Attribute="launchPermission")
-            if shared.get("LaunchPermissions"):
-                return f"{where} is shared with other accounts, whose use cannot be seen"
+        if image["State"] == "available" and (why := sharing.reason_to_keep(self._session, self._region, image)):
+            return f"{where} {why}"
         return None
 
     def _chosen(self, resource: Resource) -> bool:
@@ -154,16 +153,15 @@ class _Region:
     def _is_abandoned(self, image: Resource) -> bool:
         return self._now - datetime.fromisoformat(image["CreationDate"]) >= ABANDONED_AFTER
 
-    def stages(self, needed: set[str], freed: set[str], cache: Path) -> Iterator[Leftover]:
+    def stages(self, needed: set[str], freed: set[str]) -> Iterator[Leftover]:
+        claims = Claims(self._session)
         for ami, image in self._images.items():
             if tags.STAGE not in tags.of(image) or ami in needed or _copied_by_hand(image):
                 continue
             if ami in freed or (self._chosen(image) and self._is_abandoned(image)):
-                why_kept = self.reason_to_keep(ami)
+                why_kept = claims.reason_to_keep(ami) or self.reason_to_keep(ami)
                 delete = partial(images.delete, self._session, self._region, ami)
-                remove = (
-                    None if why_kept else partial(unless_claimed, cache, quote(tags.of(image)[tags.STAGE], ""), delete)
-                )
+                remove = None if why_kept else partial(claims.unless_chosen, ami, delete)
                 yield Leftover("stage", ami, why_kept or NEEDLESS_STAGE, remove, self._region)
 
     def unrecorded_images(self, ledgers: Mapping[str, Ledger]) -> Iterator[Leftover]:

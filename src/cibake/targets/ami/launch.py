@@ -230,6 +230,10 @@ def _root_volume(aws: Aws, image: dict[str, Any], at_least: int = 0) -> dict[str
     """As RunInstances takes it."""
     key = aws.kms_keys.get(aws.region)
     disk = {"VolumeSize": max(at_least, root_size(image)), "VolumeType": aws.volume_type, "DeleteOnTermination": True}
+    if aws.volume_throughput:  # gp3 gives a MiB/s for every four IOPS, of which 3,000 are free
+        disk |= {"Throughput": aws.volume_throughput, "Iops": max(3000, 4 * aws.volume_throughput)}
+    if aws.volume_initialization_rate:
+        disk["VolumeInitializationRate"] = aws.volume_initialization_rate
     return disk | ({"Encrypted": True} if key or aws.encrypt else {}) | ({"KmsKeyId": key} if key else {})
 
 

@@ -37,6 +37,8 @@ def write(session: Session, region: str, name: str, ami: str) -> None:
 
 def _put(session: Session, region: str, name: str, ami: str) -> int:
     request = {"Name": name, "Value": ami, "Type": "String", "DataType": "aws:ec2:image", "Overwrite": True}
+    # Only an advanced parameter can be shared. The other choice makes a standard one, and leaves an advanced one so.
+    request["Tier"] = "Advanced" if session.settings.share_with else "Intelligent-Tiering"
     for _ in polls(_TIMEOUT):
         with aws_errors("TooManyUpdates"):
             return int(session.client("ssm", region).put_parameter(**request)["Version"])

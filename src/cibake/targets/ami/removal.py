@@ -18,8 +18,9 @@ _CHOOSE_A_CLOUD = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EC2", "AWS_PROFILE", "A
 
 
 def chosen_cloud(session: Session) -> str:
-    """Changes with the settings that lead to another account or endpoint."""
-    return digest([session.settings.profile, *map(os.environ.get, _CHOOSE_A_CLOUD)])
+    """Changes with the settings that lead to another account, endpoint or role."""
+    review = [] if session.settings.role == "release" else [session.settings.role]
+    return digest([session.settings.profile, *map(os.environ.get, _CHOOSE_A_CLOUD), *review])
 
 
 class Made(Stored):
@@ -113,7 +114,7 @@ def remove_all(session: Session, workspace: Workspace, *, keep_image: bool) -> N
     made = Made.parse(record.read_bytes(), where=str(record), fix="delete it, and run: cibake gc --delete")
     if made.cloud != chosen_cloud(session):
         # Any later command may come across a dead workspace. In another account it would find nothing, and forget it.
-        problem = f"{resource_name(workspace)} was made with another AWS profile or endpoint"
+        problem = f"{resource_name(workspace)} was made with another AWS profile or endpoint, or for review"
         raise ToolError(problem, fix="run `cibake gc --delete` with those settings")
     removal = _Removal(session, workspace, made)
     failures: list[ToolError] = []

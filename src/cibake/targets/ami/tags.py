@@ -12,6 +12,7 @@ EXPIRES = "cibake:expires"  # on temporary resources alone: after this time thei
 RELEASE = "cibake:tag"  # once the AMI has been promoted
 STAGE = "cibake:stage"  # on an AMI that only builds start from: its key
 BASE = "cibake:base"  # on an AMI: the stock one that its first stage started from
+SYSPREP = "cibake:sysprep"  # on a Windows AMI whose start hook knows of Fast Launch: true or false
 SOURCE = "cibake:source"  # on a copy: the AMI in the build region
 
 

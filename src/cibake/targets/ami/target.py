@@ -1,12 +1,12 @@
 """The `ami` target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cibake.base.checked import damage_of, making_checked, record_of
-from cibake.base.errors import InputError, RefusedError, ToolError
+from cibake.base.errors import CibakeError, InputError, RefusedError, ToolError
 from cibake.base.progress import Progress
 from cibake.build.builder import Job
 from cibake.build.bundle import guest_bundle
@@ -19,11 +19,13 @@ from cibake.host.workspace import Workspace
 from cibake.lock.bases import PinnedBase, read_installed
 from cibake.plan.plan import Plan
 from cibake.project import Project
-from cibake.records.ledger import Artifact
+from cibake.records.ledger import Artifact, Ledger
+from cibake.settings import REVIEW_VARIABLE
 from cibake.spec.model import Spec
 from cibake.targets.access import job_access
-from cibake.targets.ami import bases, images, network, parameters, tags
+from cibake.targets.ami import bases, fast_launch, images, network, parameters, sharing, tags
 from cibake.targets.ami.account.keys import examine_keys
+from cibake.targets.ami.claims import Claims
 from cibake.targets.ami.instance_types import verifier_type
 from cibake.targets.ami.launch import Launch, root_size, transport_for
 from cibake.targets.ami.removal import instances, remove_all
@@ -31,7 +33,7 @@ from cibake.targets.base import AccountTemplate, Target, refuse_other_drives
 from cibake.targets.workspaces import open_workspace
 from cibake.transport.access import Access
 
-_SHAPE_AN_AMI = {"region", "volume_size", "volume_type", "encrypt", "linux_login", "tags"}
+_SHAPE_AN_AMI = {"region", "volume_size", "volume_type", "volume_throughput", "encrypt", "linux_login", "tags"}
 
 
 class Ami(Target):
@@ -152,7 +154,7 @@ class Ami(Target):
     def find_stage(self, key: str) -> str | None:
         saved = images.owned(self.session, self.aws.region, {"Name": f"tag:{tags.STAGE}", "Values": [key]})
         ready = [(image["CreationDate"], image["ImageId"]) for image in saved if image["State"] == "available"]
-        return max(ready)[1] if ready else None
+        return next(filter(Claims(self.session).choose, (ami for _, ami in sorted(ready, reverse=True))), None)
 
     def build(self, job: Job) -> Artifact:
         from cibake.targets.ami.building import build_ami
@@ -222,6 +224,11 @@ class Ami(Target):
         return list(filter(None, in_each(self.aws.all_regions, lack).values()))
 
     def replicate(self, name: str, tag: str, artifact: Artifact, progress: Progress) -> Artifact:
+        if self.aws.role != "release":
+            fix = f"unset {REVIEW_VARIABLE}, then build and promote with the release role"
+            raise RefusedError("a review build cannot be promoted", fix=fix)
+        if self.aws.share_with:
+            in_each(self.aws.all_regions, lambda region: sharing.find_share(self.session, region))
         amis, home = self.amis(artifact), self._home(artifact)
         source = images.describe_soon(self.session, home, artifact.id)
         if source is None:
@@ -243,7 +250,9 @@ class Ami(Target):
         if new := [region for region in others if region not in amis]:
             examine_keys(self.session, new).enforce(f"cannot copy {artifact.id}", progress)
             progress.stage(f"Copy {artifact.id} to {', '.join(new)}")
-        return artifact.model_copy(update={"copies": amis | in_each(others, copy)})
+        copies = amis | in_each(others, copy)
+        in_each(self.aws.all_regions, lambda region: sharing.allow_launches(self.session, region, copies[region]))
+        return artifact.model_copy(update={"copies": copies})
 
     def publish(self, name: str, channel: str, artifact: Artifact) -> str:
         parameter, amis = parameters.parameter_name(self.aws, name, channel), self.amis(artifact)
@@ -252,10 +261,31 @@ class Ami(Target):
             if region not in amis:
                 fix = f"copy it there: cibake promote {name}@{channel} --channel {channel}"
                 raise ToolError(f"{artifact.id} has no copy in {region}", fix=fix)
+            sharing.allow_launches(self.session, region, amis[region])  # a rollback may go back to before `share_with`
             parameters.write(self.session, region, parameter, amis[region])
 
         in_each(self.aws.all_regions, write)
         return parameter
+
+    def follow_move(self, name: str, channel: str, ledger: Ledger) -> list[str]:
+        parameter, fast = parameters.parameter_name(self.aws, name, channel), self.aws.fast_launch
+        steps: dict[str, Callable[[str], list[str]]] = {}
+        if self.aws.share_with:
+            steps[f"share {parameter}"] = lambda region: sharing.share_channel(self.session, region, parameter)
+        if fast and any(each.os.startswith("windows") for each in ledger.releases):
+            steps["set Fast Launch"] = lambda region: fast_launch.follow(self.session, region, name, ledger, fast)
+
+        def follow(region: str) -> list[str]:
+            warnings = []
+            for what, step in steps.items():
+                try:
+                    warnings += step(region)
+                except CibakeError as error:
+                    again = f"cibake promote {name}@{channel} --channel {channel}"
+                    warnings.append(f"cannot {what} in {region}: {error.problem}; {error.fix}; then run: {again}")
+            return warnings
+
+        return [warning for said in in_each(self.aws.all_regions, follow).values() for warning in said]
 
     def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:
         parameter, amis = parameters.parameter_name(self.aws, name, channel), self.amis(artifact)
@@ -270,12 +300,14 @@ class Ami(Target):
 
         def count(region: str) -> int:
             wanted = {"image-id": [amis[region]], "instance-state-name": ["pending", "running"]}
-            return len(instances(self.session, region, *({"Name": key, "Values": wanted[key]} for key in wanted)))
+            found = instances(self.session, region, *({"Name": key, "Values": wanted[key]} for key in wanted))
+            return sum(not fast_launch.made_it(instance) for instance in found)
 
         return in_each([region for region in self.aws.all_regions if region in amis], count)
 
     def discard(self, artifact: Artifact) -> None:
         amis = self.amis(artifact)
+        in_each(amis, lambda region: fast_launch.turn_off(self.session, region, amis[region]))
         in_each(amis, lambda region: images.delete(self.session, region, amis[region]))
 
 

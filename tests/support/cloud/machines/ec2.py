@@ -67,6 +67,7 @@ class LocalGuests(Guests):
         else:
             copy_prefix(disk, folder / "prefix")
             machine = WindowsMachine(folder, instance.address, ports, lambda: self._powered_off(instance))
+            machine.groups = [group.name for group in instance.security_groups]
         self.machines[instance.id] = machine
         self.at_launch(machine)
         machine.launch(key, user_data.decode())

@@ -81,6 +81,7 @@ class Programs:
             "CMDLET_STATE": str(self.state),
             "CMDLETS": str(pwsh.CMDLETS),
             "ACCESS_CMDLETS": str(Path(__file__).with_name("access.ps1")),
+            "SECURITY_GROUPS": "\n".join(self.machine.groups),
             "SCRIPT": str(path),
             "SCRIPT_ARGUMENTS": json.dumps(named),
             **pwsh.ENV,

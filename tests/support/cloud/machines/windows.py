@@ -57,6 +57,7 @@ class WindowsMachine:
         self.disk = folder / "prefix"
         self.access = self.disk / "access"  # see access.ps1
         self.password = None
+        self.groups = ["default"]  # as the metadata service names them; none turns that off
         self.log = []
         self.boots = 0
         self.programs = Programs(self)

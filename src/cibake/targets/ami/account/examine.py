@@ -10,7 +10,7 @@ from cibake.host.aws import SIGN_IN, Session, aws_errors
 from cibake.platforms.systems import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from cibake.settings import Aws
 from cibake.spec.model import Spec
-from cibake.targets.ami import bases, network
+from cibake.targets.ami import bases, fast_launch, network, sharing
 from cibake.targets.ami.account import permissions
 from cibake.targets.ami.account.asking import Findings, Impatient
 from cibake.targets.ami.account.capacity import Need, examine_type
@@ -45,7 +45,25 @@ def examine_for_specs(session: Session, specs: Mapping[str, Spec]) -> Findings:
                 return bases.choose(session, spec, None, SILENT)
         return None
 
-    return examine(session, needs, any_base, aws.all_regions)
+    found = examine(session, needs, any_base, aws.all_regions)
+    if not any(seen.subject == "login" and seen.state == "problem" for seen in found):
+        _stack(found, session)
+    return found
+
+
+def _stack(found: Findings, session: Session) -> None:
+    """What promotions need of the stack in each region."""
+    aws = session.settings
+    parts = {
+        "the resource share for `share_with`": aws.share_with and sharing.find_share,
+        "the launch template for `fast_launch`": aws.fast_launch and fast_launch.launch_template,
+    }
+    for region in aws.all_regions:
+        for part, find in parts.items():
+            if find:
+                with found.required("stack"):
+                    find(session, region)
+                    found.add("stack", "ok", f"{region} has {part}")
 
 
 def examine(

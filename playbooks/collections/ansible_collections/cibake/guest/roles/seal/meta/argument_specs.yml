@@ -29,6 +29,10 @@ argument_specs:
         type: bool
         default: false
         description: Whether the host runs Windows. A build takes it from C(cibake.windows).
+      seal_sysprep:
+        type: bool
+        default: true
+        description: On Windows, whether to run Sysprep, or only reset EC2Launch. A build takes it from C(cibake.sysprep).
       seal_power_off:
         type: bool
         default: false

@@ -13,7 +13,7 @@
     content: "{{ lookup('ansible.builtin.template', 'seal.ps1.j2') }}"
 
 # As a task, since sshd and WinRM end a session's children, and the script removes them both.
-- name: Start the sealing script, which waits for Sysprep
+- name: Start the sealing script, which waits for the next task
   cibake.guest.powershell:
     script: task
     request:
@@ -21,7 +21,8 @@
       script: '{{ seal_state }}\seal.ps1'
       when: now
 
-- name: Run Sysprep
+- name: Run Sysprep, or only reset the launch agent
   cibake.guest.sysprep:
     launcher: "{{ seal_launcher.found }}"
     mark: '{{ seal_state }}\generalized'
+    generalize: "{{ seal_sysprep | bool }}"

@@ -1,0 +1,1 @@
+"""Judges requests by the roles' policies, with a real evaluator of IAM."""
