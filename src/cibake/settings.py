@@ -178,7 +178,7 @@ class Aws(Model):
 
     def for_review(self) -> "Aws":
         """A catalog beside this one, for builds that nobody has approved. IAM cannot guard a part of a ledger."""
-        own = {"prefix": f"{self.prefix}-review", "regions": [], "fast_launch": None, "share_with": []}
+        own: dict[str, Any] = {"prefix": f"{self.prefix}-review", "regions": [], "fast_launch": None, "share_with": []}
         return _ReviewAws.model_validate({**dict(self), **own, "released": self})
 
     @property

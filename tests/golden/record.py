@@ -164,7 +164,8 @@ def shipped_build(name, folder):
 def ami_build(name, folder, **aws):
     with import_module("support.cloud.server").running_cloud() as cloud:
         scratch, windows = project_in(folder), {"platform": "windows"} if "windows" in name else {}
-        base, made = (cloud.add_image(title, **windows).id for title in ("base", "made"))
+        base = cloud.add_image("base", **windows).id
+        made = cloud.add_image("made", tags={"cibake:catalog": "cibake-tests/cibake"}, **windows).id  # as Packer would
         cloud.project(scratch.root, ["us-east-1"], allow=["192.0.2.0/24"], stages=False, tags={"team": "ci"}, **aws)
         scratch.write("cibake.toml", 'packer = "bin/packer"\n' + (scratch.root / "cibake.toml").read_text())
         scratch.write("artifact", f"us-east-1:{made}")

@@ -62,4 +62,5 @@ def allows(principal, action, resource, context, *, owner, statements=(), resour
         "resource": {"resource": resource, "accountId": owner},
         "contextVariables": {key: value for key, value in context.items() if f'"{key.lower()}"' in named},
     }
-    return _decide(json.dumps(simulation))
+    # A public parameter's ARN has no account, which the evaluator does not take. So both sides get one that nobody has.
+    return _decide(json.dumps(simulation).replace("::parameter/aws/", ":000000000000:parameter/aws/"))

@@ -63,7 +63,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/linux.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,python,finish"]
     user               = "admin"
     use_proxy          = true
     skip_version_check = true
@@ -80,7 +80,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/seal.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,python,finish"]
     user               = "admin"
     use_proxy          = true
     skip_version_check = true

@@ -8,6 +8,8 @@
     name: "FOLDER/project/roles/extra"
   vars:
     "greeting": "hello"
+- name: Run the role's handlers, before the steps and the clean-up
+  ansible.builtin.meta: flush_handlers
 - name: Record what the role changed
   cibake.guest.watch:
     step: after

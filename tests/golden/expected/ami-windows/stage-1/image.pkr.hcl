@@ -25,8 +25,8 @@ source "amazon-ebs" "ami" {
   ami_name = "cibake/windows-ami DATE BUILD"
   run_tags = {"Name" = "cibake windows-ami", "team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:expires" = "DATE"}
   run_volume_tags = {"Name" = "cibake windows-ami", "team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:expires" = "DATE"}
-  tags = {"team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:os" = "windows-2022", "cibake:base" = "ami-ID", "cibake:lock" = "DIGEST", "cibake:version" = "0.1.0"}
-  snapshot_tags = {"team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:os" = "windows-2022", "cibake:base" = "ami-ID", "cibake:lock" = "DIGEST", "cibake:version" = "0.1.0"}
+  tags = {"team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:os" = "windows-2022", "cibake:base" = "ami-ID", "cibake:lock" = "DIGEST", "cibake:version" = "0.1.0", "cibake:sysprep" = "true"}
+  snapshot_tags = {"team" = "ci", "cibake:catalog" = "cibake-tests/cibake", "cibake:workspace" = "BUILD", "cibake:image" = "windows-ami", "cibake:os" = "windows-2022", "cibake:base" = "ami-ID", "cibake:lock" = "DIGEST", "cibake:version" = "0.1.0", "cibake:sysprep" = "true"}
   communicator               = "none"
   skip_credential_validation = true
   skip_profile_validation    = true
@@ -63,7 +63,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/windows.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,python,finish"]
     user               = "Administrator"
     use_proxy          = true
     skip_version_check = true
@@ -80,7 +80,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/seal.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,python,finish"]
     user               = "Administrator"
     use_proxy          = true
     skip_version_check = true
