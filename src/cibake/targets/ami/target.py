@@ -1,12 +1,12 @@
 """The `ami` target."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cibake.base.checked import damage_of, making_checked, record_of
-from cibake.base.errors import CibakeError, InputError, RefusedError, ToolError
+from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import Progress
 from cibake.build.builder import Job
 from cibake.build.bundle import guest_bundle
@@ -26,6 +26,7 @@ from cibake.targets.access import job_access
 from cibake.targets.ami import bases, fast_launch, images, network, parameters, sharing, tags
 from cibake.targets.ami.account.keys import examine_keys
 from cibake.targets.ami.claims import Claims
+from cibake.targets.ami.following import follow_move
 from cibake.targets.ami.instance_types import verifier_type
 from cibake.targets.ami.launch import Launch, root_size, transport_for
 from cibake.targets.ami.removal import instances, remove_all
@@ -268,24 +269,7 @@ class Ami(Target):
         return parameter
 
     def follow_move(self, name: str, channel: str, ledger: Ledger) -> list[str]:
-        parameter, fast = parameters.parameter_name(self.aws, name, channel), self.aws.fast_launch
-        steps: dict[str, Callable[[str], list[str]]] = {}
-        if self.aws.share_with:
-            steps[f"share {parameter}"] = lambda region: sharing.share_channel(self.session, region, parameter)
-        if fast and any(each.os.startswith("windows") for each in ledger.releases):
-            steps["set Fast Launch"] = lambda region: fast_launch.follow(self.session, region, name, ledger, fast)
-
-        def follow(region: str) -> list[str]:
-            warnings = []
-            for what, step in steps.items():
-                try:
-                    warnings += step(region)
-                except CibakeError as error:
-                    again = f"cibake promote {name}@{channel} --channel {channel}"
-                    warnings.append(f"cannot {what} in {region}: {error.problem}; {error.fix}; then run: {again}")
-            return warnings
-
-        return [warning for said in in_each(self.aws.all_regions, follow).values() for warning in said]
+        return follow_move(self.session, name, channel, ledger)
 
     def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:
         parameter, amis = parameters.parameter_name(self.aws, name, channel), self.amis(artifact)
