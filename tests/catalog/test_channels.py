@@ -134,6 +134,32 @@ def test_a_rollback_that_a_promotion_overtakes_still_goes_where_it_was_meant_to(
     assert (rollback(shelf.catalog).previous, shelf.stable) == (newer, good)
 
 
+@pytest.mark.parametrize("after", ["promotion", "rollback"])
+def test_a_slow_writer_leaves_the_alias_to_a_later_one_unless_it_has_undone_a_rollback(shelf, monkeypatch, after):
+    (good,), (slow, next_one, last) = shelf.promoted(1), shelf.verified(3)
+    other, publish, written = Prefixes(shelf.scratch), shelf.catalog.target.publish, []
+
+    def overtaken(*arguments):
+        if not written:
+            other.promote(next_one) if after == "promotion" else rollback(other.catalog, good)
+        written.append(publish(*arguments))
+        return written[-1]
+
+    def attempts(*_):
+        yield
+        other.promote(last)  # during its pause
+        yield
+
+    def once(*arguments):
+        monkeypatch.undo()
+        monkeypatch.setattr(shelf.catalog.target, "publish", overtaken)
+        return attempts(*arguments)
+
+    monkeypatch.setattr("cibake.catalog.aliases.attempts", once)
+    shelf.promote(slow)
+    assert (shelf.stable, len(written)) == (last, 1 if after == "promotion" else 2)
+
+
 def test_channels_move_apart(shelf):
     first, second = shelf.promoted(2)
     shelf.scratch.run("promote", f"{NAME}:{first}", "--channel", "canary")

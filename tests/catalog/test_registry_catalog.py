@@ -17,7 +17,9 @@ from support.sharing import Pushed, machine, race, raw_manifest, served
 from support.shelf import Containers, own_image_store
 
 from cibake import api
+from cibake.api.sharing import share
 from cibake.base.errors import InputError, RefusedError, ToolError
+from cibake.base.progress import SILENT
 from cibake.catalog.channels import rollback
 from cibake.targets.container import manifests
 from cibake.targets.container.registry import Repository
@@ -129,6 +131,17 @@ def test_a_pushed_image_has_annotations_an_sbom_and_a_report(site, monkeypatch):
     assert documents["application/vnd.cibake.report.v1+json"].json().items() >= {"tag": tag, "passed": True}.items()
 
 
+def test_a_release_is_pushed_before_any_promotion_unless_it_has_failed(site):
+    site = site()
+    shelf = Containers(site.project())
+    built, failed = shelf.build(), shelf.verify(shelf.build(), "failed")
+    for tag in (built, failed):
+        share(shelf.catalog, shelf.release(tag), SILENT)
+    remote = Repository(f"{site.root}/{NAME}")
+    digest = shelf.release(built).artifact.copies[remote.name]
+    assert set(remote.tags()) == {built, digest.replace(":", "-")}
+
+
 def test_an_image_in_dockers_format_is_annotated_and_keeps_its_id(site):
     site = site()
     shelf, remote = Containers(site.project(text="")), Repository(f"{site.root}/x")
@@ -141,6 +154,7 @@ def test_an_image_in_dockers_format_is_annotated_and_keeps_its_id(site):
     assert podman.run("pull", "--quiet", f"{remote.name}:1").stdout.split() == [before]
 
 
+@pytest.mark.long
 def test_a_writer_killed_after_any_request_blocks_nobody_and_changes_no_answer(site, monkeypatch):
     root, seen = site(deletes=False).root, []
     monkeypatch.setattr(Repository, "tags", None)  # so a listing that pages or lags cannot matter

@@ -22,13 +22,17 @@ def pointers(catalog: Catalog, ledger: Ledger, channel: str) -> list[Pointer]:
 
 def align(catalog: Catalog, channel: str) -> Alias:
     pauses = islice(backoff(0.1, 1, jitter=True), _RETRIES)
+    written, seen = None, 0
     for _ in attempts(f"another writer has changed {catalog.name}@{channel}", pauses):
-        ledger = catalog.ledger()
-        moves = len(ledger.moves(channel))
+        moves = (ledger := catalog.ledger()).moves(channel)
+        # A move that is newer than our last write has a writer who comes after us. A rollback is left to no one.
+        if written and len(moves) > seen and all(move.action == "promote" for move in moves[written.moves :]):
+            return written
         name = catalog.target.publish(catalog.name, channel, Ref(catalog.name, channel=channel).find(ledger).artifact)
         agreed = all(pointer.agrees for pointer in pointers(catalog, ledger, channel))
-        if agreed and len(catalog.ledger().moves(channel)) == moves:
-            return Alias(name=name, moves=moves)
+        written, seen = Alias(name=name, moves=len(moves)), len(catalog.ledger().moves(channel))
+        if agreed and seen == written.moves:
+            return written
     problem = f"something else keeps changing {catalog.name}@{channel}"
     raise ToolError(problem, fix="stop whatever else writes to its alias, such as Terraform")
 

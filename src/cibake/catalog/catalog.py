@@ -1,8 +1,9 @@
 """Reads and changes one image's record."""
 
 import hashlib
-from collections.abc import Callable
-from itertools import islice
+import random
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Generic
 
@@ -18,7 +19,18 @@ from cibake.records.ledger import Ledger, Release
 Document = TypeVar("Document", bound=Stored)
 Kind = TypeVar("Kind", bound=Publisher, default=Publisher, covariant=True)
 _RETRIES = 200
+_LONGEST_PAUSE = 60
 _RESTORE = "restore it from a backup; cibake will not overwrite it"
+
+
+def _pauses(started: float) -> Iterator[float]:
+    """In proportion to what an attempt took, so that a slow store or a crowd of writers spreads them out at once."""
+    window = 0.01
+    for _ in range(_RETRIES):
+        window = min(2 * max(window, time.monotonic() - started), _LONGEST_PAUSE)
+        pause = random.uniform(0, window)
+        started = time.monotonic() + pause
+        yield pause
 
 
 class Catalog(Generic[Kind]):
@@ -48,7 +60,7 @@ class Catalog(Generic[Kind]):
 
     def change(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
         """Apply `edit` by compare-and-swap. It runs again if another writer came between."""
-        for _ in attempts(f"another writer has changed {self._key}", islice(self._storage.pauses(), _RETRIES)):
+        for _ in attempts(f"another writer has changed {self._key}", _pauses(time.monotonic())):
             before, version = self._read()
             after = edit(before)
             if after is before or self._storage.swap(self._key, after.stored(indent=1), version):

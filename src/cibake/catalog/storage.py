@@ -3,11 +3,9 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from pathlib import Path
 
 from cibake.base.files import write_atomically
-from cibake.base.retry import backoff
 from cibake.host.aws import Session, aws_errors
 
 
@@ -36,10 +34,6 @@ class Storage(ABC):
         """A document that `put` wrote."""
         found = self.read(key)
         return found[0] if found else None
-
-    def pauses(self) -> Iterator[float]:
-        """How long a writer waits each time that another has come between."""
-        return backoff(0.02, 1, jitter=True)
 
     def prepare(self) -> None:  # noqa: B027
         """Create what is needed before a first write."""

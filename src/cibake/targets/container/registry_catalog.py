@@ -16,7 +16,6 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from cibake.base.errors import InputError, ToolError
-from cibake.base.retry import backoff
 from cibake.catalog.consensus import choose
 from cibake.catalog.storage import Storage
 from cibake.targets.container.manifests import CONFIG, LAYER, MANIFEST, OCI, descriptor, encoded
@@ -88,9 +87,6 @@ class RegistryCatalog(Storage):
 
     def location(self, key: str) -> str:
         return self._repository.reference(_stem(key))
-
-    def pauses(self) -> Iterator[float]:
-        return backoff(1, 30, jitter=True)  # a write takes about ten requests, and each other writer can spoil it
 
     def prepare(self) -> None:
         text = b"This repository holds the history of cibake's releases. Exempt it from any clean-up policy.\n"
