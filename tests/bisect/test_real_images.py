@@ -177,12 +177,38 @@ def test_real_packages_move_with_their_python_and_the_pin_takes_them_back(scratc
 
 
 @pytest.mark.long
-def test_two_exports_of_a_linux_environment(scratch):
-    lock(scratch, {"os": "debian-12", "tools": {"python": "3.11"}})
-    section = read_section(scratch.project, "app", load_spec(scratch.project, "app"), "container")
-    conda = [f"  - {each.name}={each.version}={conda_build(each)}" for each in section.group("environment:default")]
-    for name, pytz in (("old.yml", "2022.1"), ("new.yml", "2024.1")):
-        lines = ["name: ci", "channels: [conda-forge]", "dependencies:", *conda, "  - pip:", f"    - pytz=={pytz}"]
-        scratch.write(name, "\n".join(lines))
-    found = bisect(scratch, "old.yml", "new.yml", "--", "python", "-c", SCHEDULE)
-    assert (named(found), found["trials"], found["target"]) == ([("pytz", "2022.1", "2024.1")], 2, "container")
+def test_cuda_is_told_from_a_tool_and_its_pin_replaces_the_toolkit(scratch):
+    for cuda, ninja in (("13.0", "1.11"), ("13.1", "1.13")):
+        lock(
+            scratch, {"os": "debian-12", "tools": {"ninja": ninja}, "cuda": {"version": cuda, "components": ["cudart"]}}
+        )
+    job = ["--", "sh", "-c", "grep -q 'define CUDART_VERSION *13000' $CUDA_PATH/include/*_runtime_api.h"]
+    found = bisect(scratch, "old.lock", "images/app.lock", *job)
+    assert [(name, old[:4], new[:4]) for name, old, new in named(found)] == [("cuda", "13.0", "13.1")]
+    assert (found["trials"], found["confirmed"]) == (4, True)
+    assert_the_pin_mends(scratch, found, *job)
+
+
+def as_environment(conda, pytz):
+    lines = ["name: ci", "channels: [conda-forge]", "dependencies:", *(f"  - {'='.join(each)}" for each in conda)]
+    return [*lines, "  - pip:", f"    - pytz=={pytz}"]
+
+
+def as_table(conda, pytz):
+    rows = [*((*each, "conda-forge") for each in conda), ("pytz", pytz, "pypi_0", "pypi")]
+    return ["# Name  Version  Build  Channel", *map("  ".join, rows)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("system", "target", "form"), [("debian-12", "container", as_environment), ("windows-2022", "wine", as_table)]
+)
+def test_two_exports_leave_no_stage(scratch, system, target, form):
+    lock(scratch, {"os": system, "tools": {"python": "3.11"}})
+    section = read_section(scratch.project, "app", load_spec(scratch.project, "app"), target)
+    conda = [(each.name, each.version, conda_build(each)) for each in section.group("environment:default")]
+    for name, pytz in (("old.txt", "2022.1"), ("new.txt", "2024.1")):
+        scratch.write(name, "\n".join(form(conda, pytz)))
+    found = bisect(scratch, "old.txt", "new.txt", "--", "python", "-c", SCHEDULE)
+    assert (named(found), found["trials"], found["target"]) == ([("pytz", "2022.1", "2024.1")], 2, target)
+    assert list(scratch.root.glob(".cibake/prefixes/*")) == list(scratch.root.glob(".cibake/stages/*")) == []

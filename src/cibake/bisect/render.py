@@ -50,7 +50,7 @@ def as_text(found: Bisection) -> str:
     if rest and found.confirmed:
         blocks.append([f"With the other {count(rest, 'change')}, the job passes."])
     elif rest:
-        blocks.append([f"The other {count(rest, 'change')} have not been tried together: run the job after relocking."])
+        blocks.append([f"No trial had just the other {count(rest, 'change')}, so run the job after relocking."])
     blocks.append(list(map(printable, found.advice)))
     if found.pin:
         blocks += [

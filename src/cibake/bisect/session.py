@@ -62,7 +62,7 @@ class Session:
         return result
 
     def _bisect(self) -> Bisection:
-        self._progress.stage(f"Read what {count(len(self._changes), 'change')} need of each other")
+        self._progress.stage(f"Read the requirements of {count(len(self._changes), 'change')}")
         needs = find_needs(self._project, self._difference, self._progress)
         good, bad = self._confirm_ends()
         threshold = Threshold(self._job.repeat, good.failures, bad.failures)
