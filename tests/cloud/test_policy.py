@@ -18,7 +18,7 @@ from cibake.api.releases import plan_gc
 from cibake.base.errors import RefusedError, ToolError
 from cibake.catalog.channels import rollback
 from cibake.catalog.gc import carry_out
-from cibake.settings import REVIEW_VARIABLE, Retention
+from cibake.settings import REVIEW_VARIABLE, Aws, Retention
 from cibake.targets.ami import tags
 from cibake.targets.ami.stack.policy import statements
 
@@ -122,6 +122,16 @@ def test_a_role_is_denied_what_is_not_its_own(cloud, tmp_path, role):
     for call, request in denied:
         with pytest.raises(ClientError, match=f"the {role} role may not"):
             call(**request)
+
+
+def test_gc_reads_no_secure_string_though_its_key_would_let_any_role():
+    policy = statements(Aws(region=HOME, bucket=BUCKET), "release", ACCOUNT)
+    role, key = f"arn:aws:iam::{ACCOUNT}:role/cibake-release", f"arn:aws:kms:{HOME}:{ACCOUNT}:key/1"
+    anyone = {"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "kms:Decrypt", "Resource": "*"}
+    given = {"statements": list(policy.values()), "resource_policy": {"Version": "2012-10-17", "Statement": [anyone]}}
+    for service, expected in {"ec2": True, "ssm": False}.items():
+        context = {"kms:ViaService": f"{service}.{HOME}.amazonaws.com"}
+        assert evaluator.allows(role, "kms:Decrypt", key, context, owner=ACCOUNT, **given) == expected
 
 
 def github(subject, ref, repository="acme/images", aud="sts.amazonaws.com"):
