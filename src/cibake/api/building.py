@@ -24,8 +24,8 @@ from cibake.records.shipped import load_locked_spec
 from cibake.rules.enforcing import enforce
 from cibake.spec.model import Spec
 from cibake.targets.base import Target
+from cibake.targets.kept import build_workspaces
 from cibake.targets.registry import choose_target
-from cibake.targets.workspaces import open_workspace
 
 
 def build(
@@ -35,15 +35,16 @@ def build(
     twice: bool = False,
     offline: bool = False,
     fresh: bool = False,
+    keep_on_failure: bool = False,
     project: Project | None = None,
     progress: Progress = SILENT,
 ) -> ReleaseInfo:
     """Build the spec `name` from its lock, and record a new tag.
 
     `twice` fails if a second run of the playbook changes anything, `offline` downloads nothing, and `fresh` reuses
-    no stage.
+    no stage. If a task fails, `keep_on_failure` leaves the builder, and the error's `builder` says how to enter it.
     """
-    options = {"twice": twice, "offline": offline, "fresh": fresh}
+    options = {"twice": twice, "offline": offline, "fresh": fresh, "keep_on_failure": keep_on_failure}
     catalog, release = build_image(project or Project.open(), name, target, **options, progress=progress)
     return release_info(catalog, share(catalog, release, progress), catalog.ledger().channels)
 
@@ -73,6 +74,7 @@ def build_image(
     fresh: bool = False,
     only_if_changed: bool = False,
     verifying: bool = False,
+    keep_on_failure: bool = False,
     progress: Progress = SILENT,
 ) -> tuple[Catalog[Target], Release]:
     """`fresh` reuses no stage. With `only_if_changed`, the newest release is returned if a build would repeat it.
@@ -105,8 +107,8 @@ def build_image(
         steady = plan_stages(target, plan)[-1].key == stages[-1].key
         return record_release(catalog, plan, artifact, left_out, log, inputs if steady else None, saved)
 
-    chain = target.chain()(target, lambda: open_workspace(target), plan, log, progress, twice, offline, fresh)
-    release = chain.build(stages, record)
+    with build_workspaces(target, name, progress, keep_on_failure=keep_on_failure) as workspace:
+        release = target.chain()(target, workspace, plan, log, progress, twice, offline, fresh).build(stages, record)
     progress.stage(f"Built {name}:{release.tag}")
     return catalog, release
 

@@ -19,6 +19,7 @@ from cibake.records.ledger import Ledger, Release
 from cibake.settings import Retention
 from cibake.spec.reader import spec_of
 from cibake.targets import orphans
+from cibake.targets.kept import kept_builders, named_builder
 from cibake.targets.registry import all_catalogs, find_release, open_catalog, open_collector, open_target
 
 
@@ -119,6 +120,7 @@ def gc(
     keep_rollbacks: int | None = None,
     keep_days: int | None = None,
     cache_limit: str | None = None,
+    builder: str | None = None,
     target: str | None = None,
     project: Project | None = None,
     progress: Progress = SILENT,
@@ -126,7 +128,8 @@ def gc(
     """List old builds of one image or of all, and what dead builds left; with `delete`, remove them.
 
     What is in use always stays. Without `name` and `target`, it also brings the cache within its limit, such as
-    "20GB". That and the `keep` arguments override the [gc] table of cibake.toml.
+    "20GB". That and the `keep` arguments override the [gc] table of cibake.toml. With `builder`, the id of one that
+    `keep_on_failure` left, it takes that builder and nothing else.
     """
     project = project or Project.open()
     given = {"keep_builds": keep_builds, "keep_rollbacks": keep_rollbacks, "keep_days": keep_days}
@@ -135,6 +138,11 @@ def gc(
         raise InputError(f"{negative[0]} is negative", fix="give 0 or more")
     if cache_limit is not None and (name or target):
         raise InputError("the cache belongs to no one image or target", fix="give --cache-limit without them")
+    if builder is not None:
+        if name or target or keep or cache_limit is not None:
+            raise InputError("--builder takes that builder and nothing else", fix="give it alone, or with --delete")
+        items = as_items([named_builder(project, builder)])
+        return carry_out(items, progress) if delete else items
     try:
         items = plan_gc(project, project.settings.gc.model_copy(update=keep), name, target, cache_limit)
     except CibakeError as error:
@@ -166,6 +174,7 @@ def plan_gc(
         staying = {item.id for item in planned if item.state == "keep"}
         releases = ((catalog, release) for catalog in chosen for release in ledgers[catalog.name].releases)
         kept += [(catalog, release) for catalog, release in releases if f"{catalog.name}:{release.tag}" in staying]
+    items = as_items(kept_builders(project, targets, name)) + items
     if name is None:
         items = as_items(orphans.dead_workspaces(project, targets)) + items
     if name is None and target is None:

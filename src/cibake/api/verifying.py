@@ -70,6 +70,7 @@ def image(
     twice: bool = False,
     offline: bool = False,
     fresh: bool = False,
+    keep_on_failure: bool = False,
     project: Project | None = None,
     progress: Progress = SILENT,
 ) -> Outcome:
@@ -77,6 +78,7 @@ def image(
     from cibake.api.building import build_image
 
     options = {"twice": twice, "offline": offline, "fresh": fresh, "only_if_changed": True, "verifying": True}
+    options["keep_on_failure"] = keep_on_failure
     catalog, release = build_image(project or Project.open(), name, target, **options, progress=progress)
     if report := standing_report(catalog, release):
         progress.stage(f"Its verification of {report.started:%Y-%m-%d %H:%M} UTC is reused")

@@ -52,13 +52,19 @@ def read_logs(job: Job, env: Mapping[str, str], message: str, seconds: float) ->
     named = (re.sub(r"([\[%$])", r"[\1]", path) for path in _NAMED.findall(message))
     patterns = [*named, *table_beside(__file__, "logs.toml")[job.plan.spec.family]]
     (private / "wanted-logs.json").write_text(json.dumps({"patterns": patterns, "seconds": seconds}))
-    command = [str(private / "bin/ansible-playbook"), str(private / "playbooks/failure.yml")]
+    run_playbook(job, env, "failure.yml")
+    found = private / "logs.json"
+    return dict(json.loads(found.read_bytes())) if found.exists() else {}
+
+
+def run_playbook(job: Job, env: Mapping[str, str], name: str, *arguments: str) -> None:
+    """On the failed builder, without Packer. Only the files that it writes tell whether it passed."""
+    private = job.workspace.private
+    command = [str(private / "bin/ansible-playbook"), str(private / "playbooks" / name), *arguments]
     command += ["--inventory", str(private / "inventory.json"), "--extra-vars", f"@{private / 'variables.yml'}"]
     with job.log.open("a", encoding="utf-8") as log, suppress(subprocess.TimeoutExpired):
         quiet = {**env, "ANSIBLE_CALLBACKS_ENABLED": "default"}  # nothing reads the events of this run
         subprocess.run(logged(command), env=quiet, stdin=subprocess.DEVNULL, stdout=log, stderr=log, timeout=_TIMEOUT)
-    found = private / "logs.json"
-    return dict(json.loads(found.read_bytes())) if found.exists() else {}
 
 
 def with_logs(error: ToolError, project: Project, folder: Path, logs: Mapping[str, str]) -> ToolError:

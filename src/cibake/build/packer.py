@@ -16,11 +16,13 @@ from typing import IO, Any
 from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.build.ansible import ansible_environment
 from cibake.build.builder import Job
+from cibake.build.keeping import offer_builder
 from cibake.build.logs import CONSOLE, failed_task, read_logs, with_logs, write_output
 from cibake.build.render import render, source_arguments
 from cibake.build.steps import secret_variables
 from cibake.guest.secrets import mask
 from cibake.host.tools import logged
+from cibake.host.workspace import FailedBuilder
 
 _log = logging.getLogger(__name__)
 _TEMPLATE = "image.pkr.hcl"
@@ -62,6 +64,7 @@ def run_packer(
     job: Job,
     env: Mapping[str, str],
     *,
+    builder: Callable[[], FailedBuilder],
     launched: Callable[[str], None] | None = None,
     sealing: Callable[[], None] = lambda: None,
     console: Callable[[], str] = str,
@@ -69,7 +72,8 @@ def run_packer(
     """Build the template that `write_template` wrote, and return its artifact's id if it makes one.
 
     A template that has `common.hand_over` waits there while `launched` is given the machine's id, and one that
-    has `common.before_sealing` while `sealing` runs. After a failure, the machine's logs and `console` are saved.
+    has `common.before_sealing` while `sealing` runs. After a failure, the machine's logs and `console` are saved,
+    and if the user wants to keep the machine, `builder` is asked how to reach it.
     """
     private = job.workspace.private
     path = private / _TEMPLATE
@@ -78,11 +82,14 @@ def run_packer(
     environment |= {
         "CHECKPOINT_DISABLE": "1",
         "PACKER_CACHE_DIR": str(private / "packer"),
+        "PACKER_TMP_DIR": str(private),
         "PATH": f"{private / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}",
     }
     if job.packer.bundles_plugins:  # a plugin that the user has installed would take the place of the pinned one
         environment |= {"PACKER_CONFIG_DIR": str(private), "PACKER_PLUGIN_PATH": str(private / "plugins")}
     started, logs = time.monotonic(), dict[str, str]()
+    # With this, Packer leaves the machine whatever goes wrong. Unless it is kept, it goes with the workspace.
+    build = ["build", *(["-on-error=run-cleanup-provisioner"] if job.workspace.keep_builder else [])]
 
     def save_logs() -> None:
         with suppress(OSError):
@@ -94,9 +101,11 @@ def run_packer(
     seen = _Seen(launched, {"sealing": sealing, "failed": save_logs})
     with job.log.open("a", encoding="utf-8", errors="replace") as log, job.progress.bar("Building", None):
         log.write(f"{path.read_text(encoding='utf-8')}\n")
-        for verb in ("build",) if job.packer.bundles_plugins else ("init", "build"):
-            command = [str(job.packer.path), "-machine-readable", verb, str(path)]
+        for verb in [build] if job.packer.bundles_plugins else [["init"], build]:
+            command = [str(job.packer.path), "-machine-readable", *verb, str(path)]
             if _follow(job, command, environment, log, seen) != 0:
+                if seen.failed and job.workspace.keep_builder:
+                    offer_builder(job, environment, time.monotonic() - started + 60, builder)
                 secrets = secret_variables(job.plan, job.stage.parts).values()
                 masked = {name: mask(text, secrets) for name, text in logs.items()}
                 raise with_logs(_failure(job, seen), job.project, job.log.with_suffix(""), masked)

@@ -13,6 +13,7 @@ from cibake.cli.several import for_each, is_several, names_argument, only_one
 twice_option = click.option("--twice", is_flag=True, help="Run the playbook again, and fail if that changes anything.")
 offline_option = click.option("--offline", is_flag=True, help="Download nothing: use only what the cache holds.")
 fresh_option = click.option("--fresh", is_flag=True, help="Build every stage again, even if nothing has changed.")
+keep_option = click.option("--keep-on-failure", is_flag=True, help="If a task fails, leave the builder to be entered.")
 
 
 @click.command("build")
@@ -21,6 +22,7 @@ fresh_option = click.option("--fresh", is_flag=True, help="Build every stage aga
 @twice_option
 @offline_option
 @fresh_option
+@keep_option
 @json_option
 def build_command(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Build images/NAME.yaml from its lock, and record a new tag."""
@@ -34,13 +36,14 @@ def build_command(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @twice_option
 @offline_option
 @fresh_option
+@keep_option
 @report_options
 def image_command(names: tuple[str, ...], **options: Any) -> int:
     """Build images/NAME.yaml from its lock, then verify a fresh boot of it.
 
     If nothing has changed since the newest release, that release and its report are reused.
     """
-    building = {key: options.pop(key) for key in ("target", "twice", "offline", "fresh")}
+    building = {key: options.pop(key) for key in ("target", "twice", "offline", "fresh", "keep_on_failure")}
     project, reports, several = api.Project.open(), Reports(**options), is_several(names)
 
     def image(name: str) -> Result:

@@ -79,7 +79,8 @@ def emit_json(text: str) -> None:
 
 
 def error_document(error: CibakeError) -> dict[str, Any]:
-    return {"error": {"problem": error.problem, "where": error.where, "fix": error.fix}}
+    builder = {"builder": error.builder._asdict()} if error.builder else {}
+    return {"error": {"problem": error.problem, "where": error.where, "fix": error.fix, **builder}}
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -157,6 +157,7 @@ def _gc_text(items: list[Item], deleted: bool) -> str:
 @click.option("--keep-rollbacks", type=_COUNT, metavar="N", help="Keep what N rollbacks of each channel would reach.")
 @click.option("--keep-days", type=_COUNT, metavar="N", help="Keep what was built or left a channel in the last N days.")
 @click.option("--cache-limit", metavar="SIZE", help="Bring the cache within this size, such as 20GB.")
+@click.option("--builder", metavar="ID", help="Take this builder, which --keep-on-failure left, and nothing else.")
 @click.option("--target", metavar="TARGET", help="Look at this target alone.")
 @json_option
 def gc_command(names: tuple[str, ...], delete: bool, target: str | None, as_json: bool, **keep: Any) -> int:

@@ -66,4 +66,5 @@ def explain_full_disk(error: CibakeError) -> CibakeError:
         with suppress(OSError):
             lines.append(f"{variable} is {path}, with {shutil.disk_usage(path).free / 1e6:,.0f} MB free")
     lines += [error.fix] if error.fix and "log" in error.fix else []
-    return ToolError(error.problem, where=error.where, fix="\n       ".join(lines))
+    error.fix = "\n       ".join(lines)
+    return error

@@ -1,7 +1,8 @@
-"""Keeps a step's secrets out of its output, and finds any that it has left in a file."""
+"""Keeps a step's secrets out of its output, and finds or erases any that it has left in a file."""
 
 import base64
 import json
+import mmap
 import os
 import re
 import stat
@@ -44,7 +45,7 @@ def left_behind(secrets: Mapping[str, str], since: float, root: str) -> Iterator
         for text in (value.strip(), quote(value.strip(), safe="", errors="replace"))
         for encoding in ("utf-8", "utf-16-le")
     }
-    for path in _written(root, since) if wanted else ():
+    for path in written(root, since) if wanted else ():
         with suppress(OSError), open(path, "rb") as stream:
             found, overlap, data = set[str](), max(map(len, wanted)), b""
             while chunk := stream.read(_CHUNK):
@@ -53,7 +54,40 @@ def left_behind(secrets: Mapping[str, str], since: float, root: str) -> Iterator
             yield from ((name, path) for name in sorted(found))
 
 
-def _written(root: str, since: float) -> Iterator[str]:
+def erase(secrets: Iterable[str], files: Iterable[str]) -> list[str]:
+    """Writes asterisks over them, in place, so that the disk keeps no old copy. Returns the files that held one."""
+    texts = set[str]()
+    for value in (value.strip() for value in secrets if len(value.strip()) >= _SHORTEST):
+        # One line of several, such as a key's first, may be in any program.
+        texts |= _spellings(value) - set(map(str.strip, value.splitlines())) | {value, value.replace("\n", "\r\n")}
+    wanted = {text.encode(encoding, errors="replace") for text in texts for encoding in ("utf-8", "utf-16-le")}
+    changed = []
+    for path in files if wanted else ():
+        if places := _places(wanted, path):
+            with open(path, "r+b") as stream:
+                for start, length in places:
+                    stream.seek(start)
+                    stream.write(b"*" * length)
+                stream.flush()
+                os.fsync(stream.fileno())
+            changed.append(path)
+    return sorted(changed)
+
+
+def _places(wanted: Iterable[bytes], path: str) -> list[tuple[int, int]]:
+    places = []
+    with suppress(OSError), open(path, "rb") as stream:
+        if os.path.getsize(path):
+            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                for text in wanted:
+                    start = -1
+                    while (start := data.find(text, start + 1)) >= 0:
+                        places.append((start, len(text)))
+    return places
+
+
+def written(root: str, since: float) -> Iterator[str]:
+    """The files under `root` that were written after that time."""
     waiting = [root]
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:

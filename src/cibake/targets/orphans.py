@@ -14,7 +14,7 @@ from cibake.base.files import remove_tree
 from cibake.catalog.collector import ABANDONED_AFTER, CACHE_ENTRY, Leftover
 from cibake.host.cache import FOLDERS
 from cibake.project import Project
-from cibake.targets.workspaces import read_owner, sweep
+from cibake.targets.workspaces import KEPT, read_owner, sweep
 
 _RESUMABLE = ("*/.*.partial", *(f".{name}.partial" for name in FOLDERS), "store/partial/*")  # each has a lock beside it
 _SCRATCH = ("assembled/.linking-*", "bases/*/")
@@ -22,6 +22,8 @@ _SCRATCH = ("assembled/.linking-*", "bases/*/")
 
 def dead_workspaces(project: Project, targets: Collection[str]) -> Iterator[Leftover]:
     for record in sorted(project.cache.glob("workspaces/*/owner.json")):
+        if record.with_name(KEPT).exists():
+            continue
         with suppress(Timeout, OSError):
             owner = read_owner(record)
             if not owner or (owner["home"] == str(project.home) and owner["target"] in targets):

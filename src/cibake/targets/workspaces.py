@@ -1,7 +1,8 @@
 """The scratch space of one build or boot, and the clean-up that follows it however it ends.
 
 The owner holds a lock for as long as it lives. A watcher process waits for that lock, and cleans up if the owner was
-killed before it could. If the watcher died too, the next workspace to open does it.
+killed before it could. If the watcher died too, the next workspace to open does it. All three spare a workspace whose
+builder is kept.
 """
 
 import json
@@ -26,6 +27,7 @@ from cibake.project import Project
 from cibake.targets.base import Target
 from cibake.targets.registry import open_target
 
+KEPT = "kept.json"  # in the folder of a workspace whose builder is kept
 _WATCH = """
 import fcntl, os, sys
 with open(sys.argv[1] + ".lock") as lock:
@@ -67,7 +69,8 @@ def open_workspace(target: Target) -> Iterator[Workspace]:
         finally:
             with _uninterrupted():
                 try:
-                    _clean(workspace, target)
+                    if not (workspace.folder / KEPT).exists():
+                        _clean(workspace, target)
                 finally:
                     watcher.kill()
                     watcher.wait()
@@ -90,17 +93,20 @@ def sweep(root: Path) -> None:
         with suppress(Timeout, OSError, CibakeError), FileLock(lock, blocking=False):
             if not record.exists():  # it has just ended
                 lock.unlink()
-                continue
-            if (owner := read_owner(record)) is None:  # what else it made has no owner now, so gc finds that
-                name = record.parent.name
-                end_processes(workspace := Workspace(name, record.parent, _short_temp() / f"cibake-{name}"))
-                remove_tree(workspace.private)
-                _forget(workspace)
-                continue
-            settings = Project.open(Path(owner["root"])).settings
-            project = Project(Path(owner["root"]), Path(owner["home"]), root.parent, settings)
-            target = open_target(project, owner["target"])
-            _clean(Workspace(record.parent.name, record.parent, Path(owner["private"])), target)
+            elif not record.with_name(KEPT).exists():
+                clean_up_after(record.parent)
+
+
+def clean_up_after(folder: Path) -> None:
+    """The caller holds the workspace's lock."""
+    if (owner := read_owner(folder / "owner.json")) is None:  # what else it made has no owner now, so gc finds that
+        end_processes(workspace := Workspace(folder.name, folder, _short_temp() / f"cibake-{folder.name}"))
+        remove_tree(workspace.private)
+        _forget(workspace)
+        return
+    settings = Project.open(Path(owner["root"])).settings
+    project = Project(Path(owner["root"]), Path(owner["home"]), folder.parents[1], settings)
+    _clean(Workspace(folder.name, folder, Path(owner["private"])), open_target(project, owner["target"]))
 
 
 def _clean(workspace: Workspace, target: Target) -> None:

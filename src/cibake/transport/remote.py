@@ -37,6 +37,10 @@ class Remote(ABC):
     def ansible_variables(self) -> dict[str, Any]:
         """The inventory's entry for this machine. It holds no secret."""
 
+    def shell(self) -> list[str]:
+        """A program on this machine that opens an administrator's shell over there."""
+        return self.argv("cmd.exe" if self.windows else self.line("bash", "-l"))
+
     @property
     def env(self) -> dict[str, str]:
         """The variables that `argv` needs."""

@@ -49,6 +49,10 @@ class Ssh(Remote):
     def argv(self, line: str) -> list[str]:
         return [require("ssh", why="to reach the machine"), *self._options, "-T", "--", self._host, line]
 
+    def shell(self) -> list[str]:
+        """With a terminal, if this side has one."""
+        return ["-t" if word == "-T" else word for word in super().shell()]
+
     def ansible_variables(self) -> dict[str, Any]:
         sharing = ["-oControlMaster=auto", "-oControlPersist=120s"]
         variables = {"ansible_host": self._host, "ansible_ssh_args": shlex.join([*self._options, *sharing])}

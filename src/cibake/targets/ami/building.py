@@ -15,10 +15,13 @@ from cibake.build.logs import CONSOLE, with_logs
 from cibake.build.packer import run_packer, write_template
 from cibake.host.aws import Session, aws_errors, is_denial, launch_advice, polls
 from cibake.host.tools import capture, find
+from cibake.host.workspace import FailedBuilder
 from cibake.targets.ami import bases, images, payloads, tags, user_data
 from cibake.targets.ami.credentials import packer_environment
 from cibake.targets.ami.instance_types import builder_type
+from cibake.targets.ami.keeping import failed_instance
 from cibake.targets.ami.launch import NEW_LAG, Launch
+from cibake.transport.remote import Remote
 
 _VOLUME_SIZE = {"linux": 30, "windows": 100}  # GiB; the stock 8 and 30 hold neither CUDA nor Visual Studio
 _NOT_KNOWN_YET = re.compile(r"Packer failed: .*(Invalid(Group|KeyPair)\.NotFound|Error finding source instance)")
@@ -36,7 +39,8 @@ def build_ami(session: Session, job: Job) -> str:
     (private / "user-data").write_text(user_data.for_launch(launch, job.project, plan, job.progress))
     launch.prepare()
 
-    terminates = False
+    terminates = sealing = False
+    reached: list[tuple[str, Remote]] = []
 
     def connect(instance: str) -> None:
         nonlocal terminates
@@ -46,6 +50,7 @@ def build_ami(session: Session, job: Job) -> str:
             remote = launch.reach(instance)
         except ToolError as error:  # now, since Packer terminates the instance once this error stops it
             raise with_logs(error, job.project, job.log.with_suffix(""), {CONSOLE: launch.console()}) from None
+        reached.append((instance, remote))
         remote.upload(job.bundle.folder, guest)
         write_inventory(job, guest, remote.ansible_variables())
         # Signed only now, so that a slow boot does not use up their hour.
@@ -56,19 +61,33 @@ def build_ami(session: Session, job: Job) -> str:
     _write_template(job, launch, base, ansible, session.client("ec2").meta.endpoint_url)
 
     def before_sealing() -> None:
+        nonlocal sealing
+        sealing = True
         if terminates:
             launch.at_shutdown("stop")
+
+    def builder() -> FailedBuilder:
+        at_deadline = None if plan.windows and sealing else "terminate" if terminates else _at_shutdown(job)
+        return failed_instance(job, launch, *reached[-1], downloads, at_deadline)
 
     with launch.explaining(job.project, job.log.with_suffix("")):
         env = packer_environment(aws, private)
         made = _once_known(
-            lambda: run_packer(job, env, launched=connect, sealing=before_sealing, console=launch.console)
+            lambda: run_packer(
+                job, env, builder=builder, launched=connect, sealing=before_sealing, console=launch.console
+            )
         )
     if made is None:
         raise ToolError("Packer made no AMI", fix=f"the full log is {job.project.shown(job.log)}")
     ami = made.partition(":")[2]
     _finish(session, job, ami)
     return ami
+
+
+def _at_shutdown(job: Job) -> str:
+    """As the instance is launched."""
+    own = job.project.settings.packer_source.get("ami", {})
+    return str(own.get("shutdown_behavior", "stop" if job.plan.windows else "terminate"))
 
 
 def _terminate_at_shutdown(launch: Launch, job: Job) -> bool:
@@ -173,7 +192,6 @@ def _source(job: Job, launch: Launch, base: dict[str, Any], endpoint: str | None
     name = f"{aws.prefix}/{plan.recipe.name}"[-90:] + f" {datetime.now(UTC):%Y-%m-%d} {job.workspace.id}"
     permanent = tags.permanent(aws, plan.recipe.name, job.workspace.id) | _provenance(job)
     own = job.project.settings.packer_source.get("ami", {})
-    at_shutdown = "stop" if plan.windows else "terminate"
     return {
         "region": aws.region,
         "custom_endpoint_ec2": endpoint,
@@ -187,7 +205,7 @@ def _source(job: Job, launch: Launch, base: dict[str, Any], endpoint: str | None
         "ssh_private_key_file": launch.key_file,
         "user_data_file": job.workspace.private / "user-data",
         "disable_stop_instance": plan.windows,  # sealing shuts it down, and must not be cut short
-        "shutdown_behavior": None if "shutdown_behavior" in own else at_shutdown,
+        "shutdown_behavior": None if "shutdown_behavior" in own else _at_shutdown(job),
         "ami_name": re.sub(r"[^\w ./-]", "-", name, flags=re.ASCII),
         "run_tags": launch.tags,
         "run_volume_tags": launch.tags,

@@ -14,13 +14,13 @@ from cibake.targets.ami import images, tags
 
 _ENDING_TIME = 1200  # seconds; a GPU instance can take ten minutes to terminate
 _RECORD = "aws.json"
-_CHOOSE_A_CLOUD = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EC2", "AWS_PROFILE", "AWS_CONFIG_FILE")
+CHOOSE_A_CLOUD = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EC2", "AWS_PROFILE", "AWS_CONFIG_FILE")
 
 
 def chosen_cloud(session: Session) -> str:
     """Changes with the settings that lead to another account, endpoint or role."""
     review = [] if session.settings.role == "release" else [session.settings.role]
-    return digest([session.settings.profile, *map(os.environ.get, _CHOOSE_A_CLOUD), *review])
+    return digest([session.settings.profile, *map(os.environ.get, CHOOSE_A_CLOUD), *review])
 
 
 class Made(Stored):

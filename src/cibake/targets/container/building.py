@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from cibake.plan.plan import Plan
 from cibake.records.lock import APT
 from cibake.targets.container.commands import GUEST, OPTIONS, container_name, mount
 from cibake.targets.container.debs import ARCHIVES, archive_name
+from cibake.targets.container.keeping import failed_container
 from cibake.targets.container.stack import LAYER_LIMIT
 from cibake.targets.container.target import Container
 
@@ -57,7 +59,8 @@ def build_layers(target: Container, job: LayerJob) -> Path:
 
     write_stage(target, job)
     write_script(private / "bin/docker", target.engine.path, before=_BEFORE_THE_ENGINE)
-    run_packer(job, target.engine.env, launched=launch)
+    builder = partial(failed_container, target.engine, job.workspace, _PAYLOADS)
+    run_packer(job, target.engine.env, builder=builder, launched=launch)
     if not (_layers(job) / job.stage.name / INDEX).exists():
         raise ToolError("the playbook saved no layers", fix=f"the full log is {job.project.shown(job.log)}")
     return _layers(job)

@@ -2,15 +2,18 @@
 
 import os
 import shlex
+from functools import partial
 from pathlib import Path
 
 from cibake.build.ansible import prepare_ansible, write_inventory, write_script
 from cibake.build.builder import Job
 from cibake.build.packer import run_packer, write_template
 from cibake.build.render import render
+from cibake.build.steps import secret_variables
 from cibake.downloads.apt.repositories import sources_list
 from cibake.host.qemu import CPU_MODELS, MACHINE_TYPE, QEMU, choose_accelerator, known_accelerator
 from cibake.host.tools import find
+from cibake.host.workspace import FailedBuilder
 from cibake.targets.vm import driver
 from cibake.targets.vm.disk import base_disk, folder_disk, run_tool
 from cibake.targets.vm.qemu import Machine
@@ -37,8 +40,18 @@ def build_stage(job: Job, out: Path) -> None:
         write_inventory(job, _MOUNTS[_GUEST], machine.reach(job.plan.spec.system.login).ansible_variables())
 
     with machine.explaining(job.log):
-        run_packer(job, os.environ, launched=connect, console=lambda: machine.console.read_text("utf-8", "replace"))
+        console = partial(machine.console.read_text, "utf-8", "replace")
+        run_packer(job, os.environ, builder=partial(_failed_vm, job, machine), launched=connect, console=console)
     run_tool(workspace, "qemu-img", "convert", "-O", "qcow2", workspace.folder / "output/disk.qcow2", out)
+
+
+def _failed_vm(job: Job, machine: Machine) -> FailedBuilder:
+    remote = machine.ssh(job.plan.spec.system.login, connect_timeout=120)
+    remote.run("sync")  # on a new connection, as the user's will be
+    if secret_variables(job.plan, job.stage.parts):  # a file that a step has deleted is still in the qcow2
+        remote.run("fstrim", "/")
+    qemu = int((job.workspace.private / "qemu.pid").read_text())
+    return FailedBuilder(remote.shell(), _MOUNTS[_PAYLOADS], processes=[qemu])
 
 
 def render_stage(job: Job) -> None:

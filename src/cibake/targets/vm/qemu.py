@@ -119,15 +119,15 @@ class Machine:
         seconds = self.boot_timeout
         try:
             # QEMU accepts a connection before the guest can, so the first tries must not wait long.
-            self._ssh(login, connect_timeout=20).wait(seconds, self._refuse_dead_end)
-            remote = self._ssh(login, connect_timeout=120)
+            self.ssh(login, connect_timeout=20).wait(seconds, self._refuse_dead_end)
+            remote = self.ssh(login, connect_timeout=120)
             remote.run("sh", "-c", _UNTIL_CLOUD_INIT_ENDS, timeout=seconds)
         except UnreachableError as error:
             fix = "check that the image still starts sshd and cloud-init, or raise `boot_timeout` under [vm]"
             raise ToolError(f"the VM never let cibake in: {error.problem}", fix=fix) from None
         return remote
 
-    def _ssh(self, login: str, connect_timeout: int) -> Ssh:
+    def ssh(self, login: str, connect_timeout: int) -> Ssh:
         options = only_this_key(self._private / "key", self._private / "known_hosts")
         options.append(f"-oConnectTimeout={connect_timeout}")
         return Ssh(self.address[0], windows=False, user=login, port=self.address[1], sudo=True, options=options)

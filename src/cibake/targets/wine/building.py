@@ -15,11 +15,13 @@ from cibake.build.builder import Job
 from cibake.build.packer import run_packer, write_template
 from cibake.guest.probes.facts import Skipped
 from cibake.targets.wine.endpoint import make_key, serving
+from cibake.targets.wine.keeping import failed_prefix
 from cibake.targets.wine.prefix import Prefix, blank_prefix, copy_prefix
 from cibake.targets.wine.skips import noticing_custom_actions
 from cibake.targets.wine.unpacking import Placed, place, unpacking
 
 _GUEST = "cibake-guest"
+_PAYLOADS = "P:\\"
 
 
 def build_stage(job: Job, prefix: Prefix) -> None:
@@ -37,7 +39,8 @@ def build_stage(job: Job, prefix: Prefix) -> None:
     ):
         (private / "known_hosts").write_text(f"[127.0.0.1]:{endpoint.port} {endpoint.host_key}")
         write_stage(job, endpoint.port, () if job.twice else placed.finished)
-        run_packer(job, {"PATH": prefix.env["PATH"], "HOME": str(private)})
+        env = {"PATH": prefix.env["PATH"], "HOME": str(private)}
+        run_packer(job, env, builder=lambda: failed_prefix(job, prefix, _PAYLOADS))
     drive.unlink()
     remove_tree(guest)
 
@@ -82,5 +85,5 @@ def write_stage(job: Job, port: int, finished: Iterable[str] = ()) -> None:
         "ansible_ssh_args": f"-F /dev/null -o IdentitiesOnly=yes -o UserKnownHostsFile={private}/known_hosts",
     }
     emptied: dict[str, list[object]] = {name: [] for name in finished}
-    ansible = prepare_ansible(job, guest=f"C:\\{_GUEST}", payloads="P:\\", host=host, extra=emptied)
+    ansible = prepare_ansible(job, guest=f"C:\\{_GUEST}", payloads=_PAYLOADS, host=host, extra=emptied)
     write_template(job, {"ansible": ansible, "port": port, "user": job.plan.user, "key": private / "key"})

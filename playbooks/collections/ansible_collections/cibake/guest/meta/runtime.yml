@@ -8,6 +8,7 @@ plugin_routing:
     capture: {redirect: cibake.guest.step}
     download: {redirect: cibake.guest.step}
     environment: {redirect: cibake.guest.step}
+    erase_secrets: {redirect: cibake.guest.step}
     folders: {redirect: cibake.guest.step}
     installer: {redirect: cibake.guest.step}
     linker_names: {redirect: cibake.guest.step}
