@@ -50,7 +50,8 @@ def test_linux(tmp_path):
 @pytest.mark.parametrize("transport", ["ssh", "winrm"])
 def test_windows(tmp_path, transport):
     def check(kept):
-        seen = kept.inside("type C:\\work", "type C:\\npmrc", f"dir /s /b {kept.payloads}")
+        # On one line, since Wine's cmd takes no more from a pipe.
+        seen = kept.inside(f"type C:\\work & type C:\\npmrc & dir /s /b {kept.payloads} & exit")
         assert "half done" in seen and ERASED in seen and "files.tar" in seen
 
     pwsh.find_pwsh()
