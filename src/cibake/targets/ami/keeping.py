@@ -4,6 +4,7 @@ import os
 
 from cibake.build.builder import Job
 from cibake.host.workspace import FailedBuilder
+from cibake.settings import REVIEW_VARIABLE
 from cibake.targets.ami.launch import Launch
 from cibake.targets.ami.removal import CHOOSE_A_CLOUD
 from cibake.transport.remote import Remote
@@ -23,5 +24,5 @@ def failed_instance(
     (job.workspace.private / "fetch.json").unlink()  # its URLs are signed
     ends = _ENDS[at_deadline].format(f"{launch.deadline:%Y-%m-%d %H:%M} UTC")
     cost = f"The instance {instance} in {launch.aws.region} costs money while it runs. {ends}"
-    env = {name: os.environ.get(name) for name in CHOOSE_A_CLOUD}
+    env = {name: os.environ.get(name) for name in (*CHOOSE_A_CLOUD, REVIEW_VARIABLE)}
     return FailedBuilder(remote.shell(), payloads, env=env, deadline=launch.deadline, cost=cost)
