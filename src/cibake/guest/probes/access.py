@@ -149,7 +149,10 @@ def account(acl: bool) -> Account:
     if sys.platform == "win32":
         from cibake.guest.probes import security
 
-        return Account(name=os.environ.get("USERNAME", "the job's user")) | (security.token() if acl else {})
+        name = os.environ.get("USERNAME", "the job's user")
+        # Windows gives SYSTEM the name of the machine's own account.
+        name = "SYSTEM" if name.upper() == f"{os.environ.get('COMPUTERNAME')}$".upper() else name
+        return Account(name=name) | (security.token() if acl else {})
     import grp
 
     groups = [group.gr_name for group in grp.getgrall() if group.gr_gid in (os.getegid(), *os.getgroups())]
