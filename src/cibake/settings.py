@@ -244,13 +244,17 @@ def read_settings(path: Path) -> Settings:
     except ValidationError as error:
         keys, problem, fix = explain(Settings, error)
         raise InputError(problem, where=f"{path.name}:{_line_of(text, keys)}", fix=fix) from None
-    return settings.model_copy(update={"aws": settings.aws.for_review()}) if settings.aws and _reviewing() else settings
+    if settings.registry and _is_on("CIBAKE_NO_REGISTRY"):  # for builds that nobody has approved
+        settings = settings.model_copy(update={"registry": None})
+    if settings.aws and _is_on(REVIEW_VARIABLE):
+        settings = settings.model_copy(update={"aws": settings.aws.for_review()})
+    return settings
 
 
-def _reviewing() -> bool:
-    given = os.environ.get(REVIEW_VARIABLE, "").strip().lower()
+def _is_on(variable: str) -> bool:
+    given = os.environ.get(variable, "").strip().lower()
     if given not in ("", "0", "false", "1", "true"):
-        raise InputError(f"{REVIEW_VARIABLE} is neither true nor false", fix="set it to true, or unset it")
+        raise InputError(f"{variable} is neither true nor false", fix="set it to true, or unset it")
     return given in ("1", "true")
 
 

@@ -81,14 +81,17 @@ def test_make_refuses(started, goals, problem):
     assert problem in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("pipeline", "file"), [("github", ".github/workflows/images.yml"), ("gitlab", ".gitlab-ci.yml")]
-)
-def test_a_pipeline_has_a_job_for_each_image_of_a_matrix(scratch, pipeline, file):
+def test_each_image_of_a_matrix_needs_its_own_lock(scratch):
     scratch.write("images/app.yaml", "os: debian-12\nmatrix: {kind: {a: {}, b: {}}}\n")
     scratch.write("images/app-a.lock", "")
-    assert scratch.json("init", "app", "--pipeline", pipeline)["unlocked"] == ["app-b"]
-    assert '["app-a", "app-b"]' in (scratch.root / file).read_text()
+    assert scratch.json("init", "app")["unlocked"] == ["app-b"]
+
+
+def test_the_pipeline_follows_the_settings(scratch):
+    scratch.write("cibake.toml", '[registry]\nrepository = "registry.example.com:5000/ci"\ncatalog = true\n')
+    scratch.run("init", "app")
+    assert "'registry.example.com:5000'" in (scratch.root / "ci/registry-login.sh").read_text()
+    assert "self-hosted" not in (scratch.root / ".github/workflows/images-rollback.yml").read_text()
 
 
 def test_a_second_run_changes_nothing(started):
@@ -149,6 +152,9 @@ def test_bad_input_writes_nothing(scratch, arguments, problem):
     assert contents(scratch.root) == before
 
 
-def test_the_projects_own_pipeline_passes_the_check_for_workarounds(started):
-    document = started.json("workarounds", ".", "--image", "linux-cpu", "--check")
-    assert "kept" in {find["verdict"] for find in document["finds"]}
+@pytest.mark.parametrize("pipeline", ["github", "gitlab"])
+def test_the_projects_own_pipeline_passes_the_check_for_workarounds(scratch, pipeline):
+    scratch.run("init", "linux-cpu", "--pipeline", pipeline)
+    document = scratch.json("workarounds", ".", "--image", "linux-cpu", "--check")
+    assert "ci/install-cibake.sh" in document["files"]
+    assert {find["verdict"] for find in document["finds"]} <= {"kept"}

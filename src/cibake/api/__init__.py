@@ -23,6 +23,7 @@ _MODULES = {
     "releases": ("promote", "rollback", "show", "list", "gc"),
     "sharing": ("migrate",),
     "reading": ("diff", "sbom", "workarounds", "schema", "audit", "doctor"),
+    "selecting": ("select",),
     "starting": ("init",),
     "aws": ("aws_template",),
 }
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from cibake.api.releases import gc, promote, rollback, show
     from cibake.api.releases import list_images as list
     from cibake.api.running import run, shell
+    from cibake.api.selecting import select
     from cibake.api.sharing import migrate
     from cibake.api.starting import init
     from cibake.api.verifying import image, verify
@@ -57,7 +59,7 @@ else:
 __all__ = [
     "CibakeError", "InputError", "Progress", "Project", "RefusedError", "ToolError",
     "adopt", "audit", "aws_template", "bisect", "build", "diff", "doctor", "gc", "image", "init", "list", "lock",
-    "migrate", "names", "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "shell", "show", "verify",
-    "workarounds",
+    "migrate", "names", "outdated", "promote", "render", "rollback", "run", "sbom", "schema", "select", "shell", "show",
+    "verify", "workarounds",
 ]
 # fmt: on

@@ -11,10 +11,11 @@ from cibake.base.errors import InputError
 from cibake.base.files import require_temp_space
 from cibake.base.model import digest
 from cibake.base.progress import SILENT, Progress
-from cibake.build.own_code import check_own_code, is_role
+from cibake.build.own_code import check_own_code, is_role, own_files_digest
 from cibake.build.stages import plan_stages
 from cibake.catalog.catalog import Catalog
 from cibake.catalog.describe import ReleaseInfo, release_info
+from cibake.catalog.rolled_back import with_own_files
 from cibake.plan.plan import Plan
 from cibake.project import Project
 from cibake.records.ledger import Artifact, Ledger, Release
@@ -95,6 +96,7 @@ def build_image(
     ledger = catalog.ledger()  # a damaged catalog should stop the build now, not after it
     stages, left_out = plan_stages(target, plan), target.left_out(spec) + plan.left_out
     inputs = digest([stages[-1].key, plan.recipe.model_dump(mode="json"), left_out])
+    inputs = with_own_files(inputs, own_files_digest(project, plan.spec))
     if only_if_changed and not (twice or fresh) and (release := _unchanged_release(target, ledger, inputs)):
         progress.stage(f"Nothing has changed since {name}:{release.tag}; --fresh builds it again")
         return catalog, release

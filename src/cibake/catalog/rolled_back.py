@@ -24,7 +24,7 @@ def rolled_back_as(catalog: Catalog, ledger: Ledger, channel: str, release: Rele
     """The release of the same contents that a rollback took off or passed over, unless they were chosen since."""
 
     def same(tag: str) -> bool:
-        return tag == release.tag or _same_contents(catalog, ledger.release(tag) or catalog.removed(tag), release)
+        return tag == release.tag or same_contents(catalog, ledger.release(tag) or catalog.removed(tag), release)
 
     found, trail, moves = None, list[str](), ledger.moves(channel)
     for index, move in enumerate(moves):
@@ -48,11 +48,19 @@ def rolled_back_as(catalog: Catalog, ledger: Ledger, channel: str, release: Rele
     return found
 
 
-def _same_contents(catalog: Catalog, old: Release | None, new: Release) -> bool:
+def same_contents(catalog: Catalog, old: Release | None, new: Release) -> bool:
     if old is None or not (old.inputs and new.inputs):  # adopted, or edited during its build
         return old is not None and old.artifact.fingerprint == new.artifact.fingerprint
-    if old.inputs == new.inputs or old.recipe != new.recipe:
-        return old.inputs == new.inputs
-    # A newer cibake changes the inputs too, which counts only if the team's own files may have changed instead.
+    (old_all, _, old_own), (new_all, _, new_own) = old.inputs.partition("+"), new.inputs.partition("+")
+    if old_all == new_all or old.recipe != new.recipe:
+        return old_all == new_all
+    # A newer cibake or another mirror changes the inputs too, which counts only if the team's own files may have.
+    if old_own and new_own:
+        return old_own == new_own
     spec = catalog.get(Recipe, new.recipe).spec
     return not (spec.roles or any(entry.source for entry in spec.files))
+
+
+def with_own_files(inputs: str, own_files: str | None) -> str:
+    """A release's `inputs`. The second digest has no key of its own, which an older cibake would refuse."""
+    return f"{inputs}+{own_files}" if own_files else inputs

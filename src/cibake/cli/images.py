@@ -1,7 +1,7 @@
 """`build`, `image`, `verify`, `adopt` and `render`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -37,8 +37,14 @@ def build_command(names: tuple[str, ...], as_json: bool, **options: Any) -> int:
 @offline_option
 @fresh_option
 @keep_option
+@click.option(
+    "--ref-file",
+    type=click.File("w", lazy=False),
+    metavar="FILE",
+    help="Write NAME:TAG there, a line for each image that has passed.",
+)
 @report_options
-def image_command(names: tuple[str, ...], **options: Any) -> int:
+def image_command(names: tuple[str, ...], ref_file: TextIO | None, **options: Any) -> int:
     """Build images/NAME.yaml from its lock, then verify a fresh boot of it.
 
     If nothing has changed since the newest release, that release and its report are reused.
@@ -48,6 +54,8 @@ def image_command(names: tuple[str, ...], **options: Any) -> int:
 
     def image(name: str) -> Result:
         outcome = api.image(name, **building, progress=TerminalProgress())
+        if ref_file and outcome.passed:
+            click.echo(f"{name}:{outcome.tag}", ref_file)
         return reports.write(project, outcome, outcome.recipe, several=several)
 
     return for_each(names, reports.as_json, image)

@@ -4,7 +4,6 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from cibake.base.errors import InputError
@@ -36,9 +35,9 @@ def start_project(project: Project, specs: dict[str, str], pipeline: str | None)
     files["Makefile"] = render("starter/Makefile.j2", example=next(iter(specs)))
     files["cibake.toml"] = render("starter/cibake.toml.j2")
     files[".gitignore"] = render("starter/gitignore.j2")
-    images = {name: _images_of(project, name) for name in specs}
     if pipeline:
-        files |= render_pipeline(pipeline, list(chain(*images.values())), aws=project.settings.aws is not None)
+        aws, registry = project.settings.aws, project.settings.registry
+        files |= render_pipeline(pipeline, aws=aws.region if aws else False, registry=registry)
     started = Started()
     for name, text in files.items():
         _place(project.root, name, text, started)
@@ -46,12 +45,12 @@ def start_project(project: Project, specs: dict[str, str], pipeline: str | None)
         if lock := shipped_lock(project, name):
             _place(project.root, f"images/{name}.lock", lock, started)
         else:
-            started.unlocked += [image for image in images[name] if not project.lock_path(image).exists()]
+            started.unlocked += [image for image in _images_of(project, name) if not project.lock_path(image).exists()]
     return started
 
 
 def _images_of(project: Project, name: str) -> list[str]:
-    """A pipeline's job builds, tags and relocks one image, so a matrix that is there already gives each of its own."""
+    """A matrix that is there already has a lock for each of its images."""
     with suppress(InputError):  # the first command that needs the spec says what is wrong with it
         return matrix_images(project, name) or [name]
     return [name]
@@ -86,5 +85,7 @@ def _remark(path: Path, name: str, text: str) -> str:
     if name == "Makefile" and b"cibake" not in theirs:
         return "run `cibake image NAME` in place of `make image NAME`"
     if name == ".gitlab-ci.yml":
-        return "for the image jobs, run `cibake init --pipeline gitlab` in an empty folder and include that file"
+        return (
+            "for the image jobs, run `cibake init --pipeline gitlab` in an empty folder and merge that file into yours"
+        )
     return "differs from what cibake would write"
