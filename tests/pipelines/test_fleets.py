@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -55,3 +56,17 @@ def test_the_windows_user_data_is_valid_as_xml_and_for_windows_powershell(tmp_pa
 def test_cfn_lint_accepts_the_group():
     linted = subprocess.run([Path(sys.executable).with_name("cfn-lint"), GROUP], capture_output=True, text=True)
     assert (linted.returncode, linted.stdout) == (0, "")
+
+
+def test_the_guides_six_steps_name_the_variables_and_roles_that_cibake_writes(scratch):
+    guide = (EXAMPLES.parent / "docs/fleet.md").read_text()
+    blocks = [textwrap.dedent(block) for block in re.findall(r"(?s)```sh\n(.*?) *```", guide)]
+    assert len(blocks) == 6
+    env = scratch.env | {"PATH": f"{Path(sys.executable).parent}:{scratch.env['PATH']}"}
+    subprocess.run(["sh", "-ec", blocks[0]], cwd=scratch.root, env=env, check=True)
+    workflows = "".join(path.read_text() for path in scratch.root.glob(".github/workflows/*"))
+    needed = set(re.findall(r"vars\.(\w+) \}\}", workflows))
+    assert needed == set(re.findall(r"gh variable set (\w+)", guide))
+    stack = scratch.run("aws", "template", "--github", "acme/images").stdout
+    assert set(re.findall(r'RoleName: "(.*)"', stack)) == set(re.findall(r"role/([\w-]+)", guide))
+    assert set(re.findall(r"environment: (\S+)", workflows)) == set(re.findall(r":environment:([\w-]+)", stack))
