@@ -48,7 +48,7 @@ class Chain:
 
         progress.stage(f"Gather the payloads of {plan.recipe.name} ({plan.spec.os}, {self.target.name})")
         packer = find_packer(project, progress, offline=self.offline)
-        files = self._gather(due if done and not self.twice else None)
+        files = self.gather(due if done and not self.twice else None)
         bundle = guest_bundle(project, plan, progress, offline=self.offline)
 
         with _assembling(project.cache, plan, due[1:], files):
@@ -57,7 +57,7 @@ class Chain:
                 if number <= done:
                     progress.stage(f"{title}: unchanged, so reused")
                     continue
-                with self._turn(stage, title):
+                with self.turn(stage, title):
                     if saved := self._saved(stage):
                         progress.stage(f"{title}: another build has made it")
                         under.append(saved)
@@ -90,21 +90,21 @@ class Chain:
             self.progress.warn(f"the stage {saved} is not as it was saved, so it has been removed: {damage}")
         return None
 
-    def _gather(self, stages: Sequence[Stage] | None) -> Files:
+    def gather(self, stages: Sequence[Stage] | None) -> Files:
         """What those stages install; with None, the whole image."""
         plan = self.plan
         if stages is None:
             wanted = [payload for payload in plan.lock.payloads if payload.group != GUEST]
         else:
             wanted = [payload for stage in stages for payload in stage.payloads] + plan.lock.group(COLLECTIONS)
-        warn_of_overwrites(plan, files := self._fetch(wanted), self.progress)
+        warn_of_overwrites(plan, files := self.fetch(wanted), self.progress)
         return files
 
-    def _fetch(self, payloads: Sequence[Payload]) -> Files:
+    def fetch(self, payloads: Sequence[Payload]) -> Files:
         options = {"name": self.plan.recipe.name, "target": self.plan.recipe.target}
         return fetch(self.target.project, self.plan.spec, payloads, self.progress, offline=self.offline, **options)
 
-    def _turn(self, stage: Stage, title: str) -> AbstractContextManager[None]:
+    def turn(self, stage: Stage, title: str) -> AbstractContextManager[None]:
         if stage.last:
             return nullcontext()
         lock = self.target.project.cache / "stages" / f"{stage.key}.lock"

@@ -36,6 +36,7 @@ _WAITS = "cibake-waits "  # leads the line on which a template names the file th
 class _Seen:
     launched: Callable[[str], None] | None = None
     pauses: dict[str, Callable[[], None]] = field(default_factory=dict)  # what is done while Packer waits
+    after_task: Callable[[], None] = lambda: None
     artifact: str | None = None
     errors: list[str] = field(default_factory=list)
     failed: dict[str, str] | None = None  # the task that failed
@@ -68,6 +69,7 @@ def run_packer(
     launched: Callable[[str], None] | None = None,
     sealing: Callable[[], None] = lambda: None,
     console: Callable[[], str] = str,
+    after_task: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Build the template that `write_template` wrote, and return its artifact's id if it makes one.
 
@@ -98,7 +100,7 @@ def run_packer(
             job.progress.detail("copying the builder's logs")
             logs.update(read_logs(job, environment, seen.failed["message"], time.monotonic() - started + 60))
 
-    seen = _Seen(launched, {"sealing": sealing, "failed": save_logs})
+    seen = _Seen(launched, {"sealing": sealing, "failed": save_logs}, after_task)
     with job.log.open("a", encoding="utf-8", errors="replace") as log, job.progress.bar("Building", None):
         log.write(f"{path.read_text(encoding='utf-8')}\n")
         for verb in [build] if job.packer.bundles_plugins else [["init"], build]:
@@ -180,6 +182,8 @@ def _event(job: Job, event: dict[str, str], seen: _Seen) -> None:
     if seen.announcement:
         seen.announcement.cancel()
         seen.announcement.join()
+    if kind == "unchanged":
+        seen.after_task()
     if kind == "start" and seen.runs == (2 if job.twice else 1):
         seen.runs = 3  # what follows the playbook, sealing, is neither repeated nor announced task by task
         job.progress.stage("Seal the machine, and save it")

@@ -104,9 +104,10 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
     if layers["listing"]:
         index["newest"] = max(written.newest, int(changes.newest(now)))
         index["paths"] = {name: s[:3] == _PLAIN_FOLDER for name, s in now.items()} | dict.fromkeys(mounts, False)
-    (out / INDEX).write_text(json.dumps(index))
+    (partial := out / "partial").write_text(json.dumps(index))
     for path in out.iterdir():
         os.chown(path, builder.st_uid, builder.st_gid)
+    partial.rename(out / INDEX)  # last, since the host may take the folder as soon as it is there
     if not layers["last"]:
         _keep(started, _as_saved(before, now, [info for _, info in written.written.values()]))
     return {"changed": False}

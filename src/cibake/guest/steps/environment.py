@@ -65,10 +65,14 @@ def _run_link_scripts(environment: dict[str, Any]) -> None:
             )
 
 
-def _compile_pip(environment: dict[str, Any]) -> None:
+def pip_folders(prefix: Path) -> set[Path]:
     """conda's pip comes without bytecode, which a job cannot write, so each pip command would compile it anew."""
-    found = Path(environment["to"]).glob("Lib/site-packages/pip" if WINDOWS else "lib/python3*/site-packages/pip")
-    for folder in {path.resolve() for path in found} if environment.get("python") else ():
+    found = prefix.glob("Lib/site-packages/pip" if WINDOWS else "lib/python3*/site-packages/pip")
+    return {path.resolve() for path in found if not (path / "__pycache__").exists()}
+
+
+def _compile_pip(environment: dict[str, Any]) -> None:
+    for folder in pip_folders(Path(environment["to"])) if environment.get("python") else ():
         command = [environment["python"], "-I", "-B", "-m", "compileall", "-q", str(folder)]
         execute(command, what="compiling pip", env=_FIXED_DATE, path=environment["path"])
 

@@ -41,6 +41,7 @@ class LayerJob(Job):
     inherited: Sequence[str] = ()  # the base's, each as NAME=VALUE
     settings_only: bool = False  # the host has placed the last part's payloads, and will add the manifest
     launch: Callable[[Sequence[str]], None] | None = None  # is given Packer's arguments for the engine
+    after_task: Callable[[], None] = lambda: None
 
 
 def runs_own_code(plan: Plan, parts: Collection[str]) -> bool:
@@ -60,13 +61,13 @@ def build_layers(target: Container, job: LayerJob) -> Path:
     write_stage(target, job)
     write_script(private / "bin/docker", target.engine.path, before=_BEFORE_THE_ENGINE)
     builder = partial(failed_container, target.engine, job.workspace, _PAYLOADS)
-    run_packer(job, target.engine.env, builder=builder, launched=launch)
-    if not (_layers(job) / job.stage.name / INDEX).exists():
+    run_packer(job, target.engine.env, builder=builder, launched=launch, after_task=job.after_task)
+    if not (layers_of(job) / job.stage.name / INDEX).exists():
         raise ToolError("the playbook saved no layers", fix=f"the full log is {job.project.shown(job.log)}")
-    return _layers(job)
+    return layers_of(job)
 
 
-def _layers(job: Job) -> Path:
+def layers_of(job: Job) -> Path:
     return job.workspace.folder / "layers"
 
 
@@ -121,7 +122,7 @@ def _run_options(job: LayerJob) -> list[str]:
         variables = {name: value for name, value in job.variables.items() if f"{name}={value}" not in job.inherited}
     (workspace.private / "env").write_text("".join(f"{k}={v}\n" for k, v in variables.items()), encoding="utf-8")
     (workspace.private / "shared").mkdir()
-    _layers(job).mkdir(parents=True)
+    layers_of(job).mkdir(parents=True)
     return [
         *OPTIONS,
         f"--name={container_name(workspace)}",
@@ -132,6 +133,6 @@ def _run_options(job: LayerJob) -> list[str]:
         "--tmpfs=/run:exec",
         mount(workspace, job.bundle.folder, GUEST),
         mount(workspace, job.payloads, _PAYLOADS),
-        mount(workspace, _layers(job), _LAYERS, mode="rw"),
+        mount(workspace, layers_of(job), _LAYERS, mode="rw"),
         f"--volume={workspace.private / 'shared'}:{_SHARED}",
     ]

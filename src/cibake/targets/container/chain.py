@@ -1,8 +1,6 @@
 """Builds a container as a stack of layers: those that the host makes from payloads, and those of Packer's runs."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,23 +10,23 @@ from cibake.base.model import digest
 from cibake.build.builder import LAST_PART, Stage
 from cibake.build.bundle import Bundle, guest_bundle
 from cibake.build.chain import Chain, Record
-from cibake.build.conda import Files
 from cibake.build.steps import require_secrets
+from cibake.build.variables import manifest
 from cibake.downloads.packer import Packer, find_packer
+from cibake.guest.layers import FIXED_TIME, INDEX
+from cibake.guest.receipts import Receipt
 from cibake.guest.steps.activation import Activation
 from cibake.host.workspace import Workspace
 from cibake.records.ledger import Artifact, Release
-from cibake.records.lock import APT, BASE, Payload
-from cibake.targets.container.bootstrap import base_image, base_name
-from cibake.targets.container.building import LayerJob
+from cibake.targets.container.building import LayerJob, layers_of
 from cibake.targets.container.commands import remove_container, run_to_end
 from cibake.targets.container.config import announce_replacements, image_config, job_variables
-from cibake.targets.container.debs import decompressed, fill_archives
-from cibake.targets.container.keys import finish_key, python_key
+from cibake.targets.container.debs import fill_archives
+from cibake.targets.container.keys import Reading
 from cibake.targets.container.layer_cache import LayerCache, Made
 from cibake.targets.container.loading import Loader, blobs_of
-from cibake.targets.container.payload_layers import Unpacking, make_layers, make_manifest, unpackings
-from cibake.targets.container.pull import pull_image
+from cibake.targets.container.payload_layers import make_files, unpackings
+from cibake.targets.container.preparing import Preparing
 from cibake.targets.container.stack import ROOM, Stack
 from cibake.targets.container.stage_images import StageImages
 from cibake.targets.container.target import Container
@@ -40,116 +38,93 @@ class LayerChain(Chain):
 
     def _build(self, stages: Sequence[Stage], record: Record) -> Release:
         with self.workspace() as workspace, ExitStack() as held:
-            build = _Build(self, workspace, held)
-            artifact = build.run(stages)
+            artifact, stage_images = _Build(self, stages, workspace, held).run()
             with workspace.recording(self.plan.recipe.name, artifact.id):
-                return record(artifact, build.images.used)
+                return record(artifact, stage_images)
 
 
 class _Build:
-    def __init__(self, chain: LayerChain, workspace: Workspace, held: ExitStack) -> None:
+    def __init__(self, chain: LayerChain, stages: Sequence[Stage], workspace: Workspace, held: ExitStack) -> None:
         self._chain, self._workspace, self._held = chain, workspace, held
         self._target, self._plan, self._progress = chain.target, chain.plan, chain.progress
         self._project = chain.target.project
         self._cache = LayerCache(self._project.cache, blobs_of(workspace), chain.progress)
-        self._unpackings = unpackings(self._project, self._plan)
-        self._keyed: list[Stage] = []  # so far, each with the key under which its layers are cached
-        self._reusable_finish = False
+        self._host = Preparing(chain, self._target.engine, workspace, self._cache, held)
+        self._unpackings, self._reading = unpackings(self._project, self._plan), Reading(self._project, self._plan)
+        self._titles = {each.name: f"Stage {n} of {len(stages)}, {each.name}" for n, each in enumerate(stages, 1)}
+        self._stages, own = list[Stage](), list[str]()
+        # A stage holds those of its payloads that have no layers of their own, and later settings decide which.
+        for stage in stages:
+            own += [each.key for each in self._unpackings if each.part in stage.parts]
+            self._stages.append(replace(stage, key=digest([stage.key, own])[:32]))
         self._activation = Activation(variables={}, path=[])
         self._spent: list[Workspace] = []  # whose containers are yet to be removed
+        self._idle_python = self._reusable_finish = False
+        self._settings: Path | None = None  # the last stage's layers, if they were made with the system
 
-    def run(self, stages: Sequence[Stage]) -> Artifact:
-        self._titles = {each.name: f"Stage {n} of {len(stages)}, {each.name}" for n, each in enumerate(stages, 1)}
-        self._prepare(stages := _with_payloads(stages, self._unpackings))
+    def run(self) -> tuple[Artifact, list[str]]:
+        self._prepare()
         # Early steps must not find Python or the tools.
-        added_before = {
+        self._waiting = {
             together[0].name: [part for stage in together for part in stage.parts]
-            for together in _divided(stages[1:], ["early"])
+            for together in _divided(self._stages[1:], ["early"])
         }
-        for batch in _divided(stages, self._target.packer_runs(self._plan)):
-            if parts := added_before.get(batch[0].name):
-                self._add_payloads(parts)
-            self._have([self._with_key(stage) for stage in batch])
+        for batch in _divided(self._stages, self._target.packer_runs(self._plan)):
+            self._add_payloads(batch[0])
+            self._have([self._with_key(each) for each in batch if not (each.name == "python" and self._idle_python)])
         return self._load_release()
 
-    def _prepare(self, stages: Sequence[Stage]) -> None:
-        """Starts on all that needs no container."""
-        chain, plan, progress = self._chain, self._plan, self._progress
+    def _prepare(self) -> None:
+        chain, plan, progress, stages = self._chain, self._plan, self._progress, self._stages
         due = [each for each in stages if chain.fresh or not any(map(self._cache.holds, (each.key, each.own_key)))]
         require_secrets(plan, [part for stage in due for part in stage.parts])
         progress.stage(f"Gather the payloads of {plan.recipe.name} ({plan.spec.os}, {self._target.name})")
-        self._pool = pool = ThreadPoolExecutor(os.cpu_count())
-        self._held.callback(pool.shutdown, cancel_futures=True)
-        self._files = dict(chain._gather(due if len(due) < len(stages) and not chain.twice else None))
-        if stages[0] in due:  # first, since the system waits for these and the rest can go on beside it
-            _ = self._debs
-        self._unpacked = [(each, pool.submit(self._unpack, each)) for each in self._unpackings]
-        self._loader = Loader(self._target.engine, self._workspace, self._base(), plan.spec.architecture.oci)
-        self.images = StageImages(self._target, self._loader, self._workspace.id, self._held, progress)
+        base = self._host.start(due if len(due) < len(stages) and not chain.twice else None, self._unpackings)
+        self._loader = Loader(self._target.engine, self._workspace, base, plan.spec.architecture.oci)
+        self._images = StageImages(self._target, self._loader, self._workspace.id, self._held, progress)
         self._stack = Stack(len(self._loader.base_layers))
         if plan.lock.base_image:
             announce_replacements(plan, self._loader.base_config, progress)
-        self._early_load = pool.submit(self._load_cuda) if stages[0] in due and plan.toolkits else None
+        if stages[0] in due and plan.toolkits:  # while the system is installed, since the engine takes long over it
+            self._images.load(self._cuda_layers)
 
-    @cached_property
-    def _tools(self) -> tuple[Packer, Bundle]:
-        project, progress, offline = self._project, self._progress, self._chain.offline
-        packer = find_packer(project, progress, offline=offline)
-        return packer, guest_bundle(project, self._plan, progress, offline=offline)
+    def _cuda_layers(self) -> list[str]:
+        made = [made.result() for each, made in self._host.unpacked if each.part == "cuda"]
+        layers = [layer for each in made for layer in each.layers]
+        return layers if len(self._loader.base_layers) + len(layers) <= ROOM else []
 
-    @cached_property
-    def _debs(self) -> list[tuple[Payload, Future[Path]]]:
-        files, cache = self._fetch(debs := self._plan.lock.group(APT)), self._project.cache
-        return [
-            (deb, self._pool.submit(decompressed, cache, files[deb.sha256], deb.sha256, self._progress))
-            for deb in sorted(debs, key=lambda deb: -files[deb.sha256].stat().st_size)
-        ]
-
-    def _base(self) -> str:
-        engine, plan = self._target.engine, self._plan
-        if plan.lock.base_image:
-            return pull_image(engine, plan.lock.base_image, self._progress, plan.spec)
-        if engine.image_id(name := base_name(plan)):
-            return name
-        files = self._fetch(plan.lock.group(BASE))
-        return base_image(self._project, engine, plan, files, self._progress, self._workspace)
-
-    def _fetch(self, payloads: Sequence[Payload]) -> Files:
-        """For what is made again although the cache seemed to hold it."""
-        if lacking := [payload for payload in payloads if payload.sha256 not in self._files]:
-            self._files.update(self._chain._fetch(lacking))
-        return self._files
-
-    def _unpack(self, unpacking: Unpacking) -> Made:
-        def make(out: Path) -> None:
-            make_layers(unpacking, self._fetch(unpacking.sources), self._project.cache, self._plan.state, out)
-
-        return self._cache.have(unpacking.key, make, again=self._chain.fresh)
-
-    def _load_cuda(self) -> None:
-        """While the system is installed, since the engine takes long over it."""
-        layers = [layer for each, made in self._unpacked if each.part == "cuda" for layer in made.result().layers]
-        if len(self._loader.base_layers) + len(layers) <= ROOM:
-            self.images.have(layers)
-
-    def _add_payloads(self, parts: Sequence[str]) -> None:
-        wanted = [(each, made) for each, made in self._unpacked if each.part in parts]
+    def _add_payloads(self, before: Stage) -> None:
+        """Those that go under this stage, unless they are there."""
+        if not (parts := self._waiting.pop(before.name, None)):
+            return
+        wanted = [(each, made) for each, made in self._host.unpacked if each.part in parts]
         with self._progress.bar("Making layers", len(wanted)) as advance:
             for _, made in wanted:
                 made.result()
                 advance(1)
-        if self._early_load:
-            self._early_load.result()
         self._stack.add_payloads((each, made.result()) for each, made in wanted)
+        environments = self._reading.environments
+        if environments and self._runs_no_script() and not any(each["wheels"] for each in environments):
+            self._idle_python = True
+            self._progress.stage(f"{self._titles['python']}: its layers are all made here, without Packer")
+            receipts = (Receipt(self._plan.state, each) for each in environments)
+            self._add_files("receipts", {str(each.path): each.content({}) for each in receipts}, FIXED_TIME)
+
+    def _runs_no_script(self) -> bool:
+        return self._reading.runs_no_script(self._stack.in_place, self._stack.unpacked)
+
+    def _add_files(self, name: str, files: Mapping[str, bytes], mtime: int) -> None:
+        make_files(files, mtime, folder := self._workspace.folder / name)
+        self._stack.add_stage(self._cache.use(folder))
 
     def _with_key(self, stage: Stage) -> Stage:
         """What a stage reads is known once the payloads under it are in place."""
-        given = self._project, self._plan
-        if stage.name == "python":
-            stage = replace(stage, key=python_key(*given, stage, self._stack))
-        elif stage.last and not self._chain.twice and (key := finish_key(*given, self._keyed, self._stack)):
-            stage, self._reusable_finish = replace(stage, key=key), True
-        self._keyed.append(stage)
+        if stage.name == "python" and self._runs_no_script():
+            return replace(stage, key=stage.own_key)
+        if stage.last and not self._chain.twice:
+            if key := self._reading.finish_key(self._stages[0], self._stages[-2], self._stack):
+                self._reusable_finish = True
+                return replace(stage, key=key)
         return stage
 
     def _find(self, stage: Stage) -> Made | None:
@@ -161,33 +136,64 @@ class _Build:
         with ExitStack() as turns:
             found: list[tuple[Made | None, str]] = []
             for stage in batch:
-                if made := self._find(stage):
+                if stage.last and self._settings and self._reusable_finish and self._runs_no_script():
+                    found.append((self._keep(stage, self._settings), "made together with the system"))
+                elif made := self._find(stage):
                     found.append((made, "unchanged, so reused"))
                 else:
-                    turns.enter_context(self._chain._turn(stage, self._titles[stage.name]))
+                    turns.enter_context(self._chain.turn(stage, self._titles[stage.name]))
                     found.append((self._find(stage), "another build has made it"))
             lacking = [number for number, (made, _) in enumerate(found) if not made]
             for number, (made, how) in enumerate(found):
                 if lacking and number == lacking[0]:
-                    self._run_packer(batch[number : lacking[-1] + 1])
+                    self._make(batch[number : lacking[-1] + 1])
                 elif made and not (lacking and lacking[0] < number < lacking[-1]):
                     self._progress.stage(f"{self._titles[batch[number].name]}: {how}")
                     self._add_stage(made)
+
+    def _make(self, batch: Sequence[Stage]) -> None:
+        for each in batch[:-1]:
+            self._progress.stage(f"{self._titles[each.name]}: together with the next")
+        self._progress.stage(f"{self._titles[batch[-1].name]}: Packer {self._tools[0].version} and Ansible")
+        hoped = {each.payload["file"] for each in self._unpackings}
+        settings_follow = self._reading.runs_no_script(hoped) and self._reading.only_sets(hoped)
+        if batch[0].name == "system" and settings_follow and not self._chain.twice:
+            self._settings = self._run_packer([*batch, self._stages[-1]], True, self._load_system)
+        else:
+            written = self._run_packer(batch, self._reusable_finish)
+            for each in batch:
+                self._add_stage(self._keep(each, written))
+
+    def _load_system(self, written: Path) -> None:
+        """As soon as it is saved, while Ansible goes on to the settings."""
+        if (written / "system" / INDEX).exists():
+            self._add_stage(self._keep(self._stages[0], written))
+            self._add_payloads(self._stages[1])
+            self._images.load(self._stack.layers.copy)
+
+    def _keep(self, stage: Stage, written: Path) -> Made:
+        if stage.last and not self._reusable_finish:
+            return self._cache.use(written / stage.name)
+        return self._cache.have(stage.key, (written / stage.name).rename, again=True)
 
     def _add_stage(self, made: Made) -> None:
         self._stack.add_stage(made)
         self._activation = made.index["activation"]
 
-    def _run_packer(self, batch: Sequence[Stage]) -> None:
-        chain, progress, last, layers = self._chain, self._progress, batch[-1], self._stack.layers
-        stage = replace(last, parts=tuple(part for each in batch for part in each.parts))
-        image, name = self._pool.submit(self.images.have, layers) if layers else None, self.images.early_name(layers)
-        files = self._fetch([payload for each in batch for payload in each.payloads])
-        debs = self._debs if "system" in stage.parts else []
-        packer, bundle = self._tools
-        for each in batch[:-1]:
-            progress.stage(f"{self._titles[each.name]}: together with the next")
-        progress.stage(f"{self._titles[last.name]}: Packer {packer.version} and Ansible")
+    @cached_property
+    def _tools(self) -> tuple[Packer, Bundle]:
+        project, progress, offline = self._project, self._progress, self._chain.offline
+        packer = find_packer(project, progress, offline=offline)
+        return packer, guest_bundle(project, self._plan, progress, offline=offline)
+
+    def _run_packer(
+        self, batch: Sequence[Stage], settings_only: bool, after_task: Callable[[Path], None] = lambda _: None
+    ) -> Path:
+        chain, stack = self._chain, self._stack
+        stage = replace(batch[-1], parts=tuple(part for each in batch for part in each.parts))
+        name, image = self._images.early_name(stack.layers), stack.layers and self._images.load(stack.layers.copy)
+        files = self._host.fetch([payload for each in batch for payload in each.payloads])
+        debs = self._host.debs if "system" in stage.parts else []
         space = self._held.enter_context(chain.workspace())
 
         def launch(arguments: Sequence[str]) -> None:
@@ -197,46 +203,36 @@ class _Build:
             self._remove_spent()
 
         job = LayerJob(
-            *(self._project, self._plan, space, packer, bundle, files, chain.log, progress, stage, name),
-            twice=chain.twice and last.last,
-            in_place=self._stack.in_place,
-            depth=self._stack.depth,
+            *(self._project, self._plan, space, *self._tools, files, chain.log, self._progress, stage, name),
+            twice=chain.twice and stage.last,
+            in_place=stack.in_place,
+            depth=stack.depth,
             variables=job_variables(self._plan, self._loader.base_config, self._activation),
             inherited=self._loader.base_config.get("Env", []),
-            settings_only=self._reusable_finish,
+            settings_only=settings_only,
             launch=launch,
+            after_task=lambda: after_task(layers_of(job)),
         )
-        written = Path(self._target.build(job).id)
+        self._target.build(job)
         self._spent.append(space)
-        for each in batch:
-            folder, kept = written / each.name, self._reusable_finish or not each.last
-            self._add_stage(self._cache.have(each.key, folder.rename, again=True) if kept else self._cache.use(folder))
+        return layers_of(job)
 
     def _remove_spent(self) -> None:
         """It takes seconds, in which the engine can neither store a layer nor start a container."""
         while self._spent:
-            self._held.callback(self._pool.submit(remove_container, self._target.engine, self._spent.pop()).exception)
+            removal = self._host.pool.submit(remove_container, self._target.engine, self._spent.pop())
+            self._held.callback(removal.exception)
 
-    def _load_release(self) -> Artifact:
+    def _load_release(self) -> tuple[Artifact, list[str]]:
         plan, build = self._plan, self._workspace.id
-        if self._reusable_finish:
-            make_manifest(plan, self._stack.newest, folder := self._workspace.folder / LAST_PART)
-            self._stack.add_stage(self._cache.use(folder))
+        if self._reusable_finish:  # the checks take the manifest to be no older than any file
+            self._add_files(LAST_PART, {plan.env["CIBAKE_MANIFEST"]: manifest(plan).encode()}, self._stack.newest)
         if not self._chain.log.exists():
             self._chain.log.write_text("Every stage was reused, so Packer did not run.\n", encoding="utf-8")
         self._remove_spent()
-        name = f"localhost/cibake/{plan.recipe.name}:{build}"
+        under, name = self._images.loaded(), f"localhost/cibake/{plan.recipe.name}:{build}"
         config = image_config(plan, self._loader.base_config, self._activation, build)
-        return Artifact(id=name, fingerprint=self._loader.load(self._stack.layers, config, lambda _: name))
-
-
-def _with_payloads(stages: Sequence[Stage], payloads: Sequence[Unpacking]) -> list[Stage]:
-    """A stage holds those of its payloads that have no layers of their own, and later settings decide which."""
-    keyed, own = [], list[str]()
-    for stage in stages:
-        own += [each.key for each in payloads if each.part in stage.parts]
-        keyed.append(replace(stage, key=digest([stage.key, own])[:32]))
-    return keyed
+        return Artifact(id=name, fingerprint=self._loader.load(self._stack.layers, config, lambda _: name)), under
 
 
 def _divided(stages: Sequence[Stage], ends: Sequence[str]) -> list[list[Stage]]:

@@ -1,15 +1,16 @@
-"""The keys of a container's last two stages. One that reads nothing of a stage under it is reused when that changes."""
+"""What a container's last two stages read. One that reads nothing of a change is reused over it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from typing import Any
 
 from cibake.base.model import digest
 from cibake.build.builder import LAST_PART, Stage
 from cibake.build.stages import code_of_part
 from cibake.build.staging import Inputs
-from cibake.build.variables import PARTS
+from cibake.build.variables import playbook_variables
 from cibake.plan.plan import Plan
 from cibake.project import Project
-from cibake.targets.container.payload_layers import meets
+from cibake.targets.container.payload_layers import CUDA_READS, meets
 from cibake.targets.container.stack import Stack
 
 # The last part's variables that only say what to set. Any other brings work that may read or change any file.
@@ -19,28 +20,37 @@ _SETTINGS = {
 }
 
 
-def python_key(project: Project, plan: Plan, stage: Stage, stack: Stack) -> str:
-    """Unless a script runs, the stage only has each environment's own Python write into that environment."""
-    given = PARTS["python"](plan, Inputs(project, plan))
-    scripts = plan.activates or plan.early_steps or any("-post-link." in name for name in stack.unpacked)
-    alone = not (scripts or given["toolcache"]) and all(
-        each["file"] in stack.in_place for each in given["environments"]
-    )
-    return stage.own_key if alone else stage.key
+class Reading:
+    def __init__(self, project: Project, plan: Plan) -> None:
+        self._plan, inputs = plan, Inputs(project, plan)
+        common, given = (playbook_variables(plan, inputs, parts) for parts in ([], ["cuda", "python"]))
+        self.environments: list[dict[str, Any]] = given["environments"]
+        kits = [each for kit in given["toolkits"] for each in (*kit["archives"], *kit["environments"])]
+        self._under, self._toolcache = [*kits, *self.environments], given["toolcache"]
+        finish = playbook_variables(plan, inputs, [LAST_PART])
+        self._manifest, self._tools = finish.pop("manifest")["path"], [*finish.pop("tools"), *finish.pop("downloads")]
+        self._settings = {name: value for name, value in finish.items() if name not in common}
 
+    def runs_no_script(self, in_place: Collection[str], paths: Collection[str] = ()) -> bool:
+        """Then the `python` stage only has each environment's own Python write into that environment."""
+        if self._plan.activates or self._plan.early_steps or self._toolcache:
+            return False
+        return all(each["file"] in in_place for each in self._under) and not any("-post-link." in n for n in paths)
 
-def finish_key(project: Project, plan: Plan, under: Sequence[Stage], stack: Stack) -> str | None:
-    """None if the stage must run in every build. With a key, it leaves the manifest to the host."""
-    given = PARTS[LAST_PART](plan, Inputs(project, plan))
-    manifest, payloads = given.pop("manifest"), [*given.pop("tools"), *given.pop("downloads")]
-    places = [plan.state, *(each.prefix for each in plan.environments), *(each["to"] or "/" for each in payloads)]
-    if (
-        plan.spec.roles
-        or any(value for name, value in given.items() if name not in _SETTINGS)
-        or any(each["file"] not in stack.in_place for each in payloads)
-        or any(meets(place, [*given["git_configs"], *given["writable"]]) for place in places)
-        or not stack.can_add(manifest["path"])
-    ):
-        return None
-    keys = [stage.key for stage in under if stage.key != stage.own_key]
-    return digest([keys, stack.system_layers, given, code_of_part(plan, LAST_PART)])[:32]
+    def only_sets(self, in_place: Collection[str]) -> bool:
+        """Whether the last stage has nothing to do but write settings, outside every payload."""
+        plan, settings = self._plan, self._settings
+        if plan.spec.roles or any(value for name, value in settings.items() if name not in _SETTINGS):
+            return False
+        if not all(each["file"] in in_place for each in self._tools):
+            return False
+        places = [plan.state, *(each["to"] for each in (*self._under, *self._tools))]
+        places += CUDA_READS if plan.toolkits else ()
+        return not any(meets(place, [*settings["git_configs"], *settings["writable"]]) for place in places)
+
+    def finish_key(self, system: Stage, under: Stage, stack: Stack) -> str | None:
+        """None if the stage must run in every build. With a key, it leaves the manifest to the host."""
+        if not (self.only_sets(stack.in_place) and stack.can_add(self._manifest)):
+            return None
+        read = system if self.runs_no_script(stack.in_place, stack.unpacked) else under
+        return digest([read.key, stack.system_layers, self._settings, code_of_part(self._plan, LAST_PART)])[:32]

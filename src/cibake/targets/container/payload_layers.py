@@ -8,7 +8,7 @@ import stat
 import tarfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -20,7 +20,7 @@ from cibake.base.files import remove_tree, sha256_of
 from cibake.base.model import digest
 from cibake.build import conda
 from cibake.build.staging import Inputs
-from cibake.build.variables import manifest, playbook_variables
+from cibake.build.variables import playbook_variables
 from cibake.guest import layers, receipts
 from cibake.guest.layers import FIXED_TIME, INDEX, Layers, group, header
 from cibake.guest.receipts import Receipt
@@ -31,9 +31,10 @@ from cibake.plan.plan import Plan
 from cibake.plan.tools import toolcache_root
 from cibake.project import Project
 from cibake.records.lock import Payload
+from cibake.targets.container import bytecode
 
-_CODE = (__file__, conda.__file__, layers.__file__, receipts.__file__, unpack.__file__)
-_CUDA_READS = ("/usr/local/cuda", "/usr/local/lib", "/usr/lib", "/etc/ld.so.conf.d")  # by its link, and by ldconfig
+_CODE = (__file__, bytecode.__file__, conda.__file__, layers.__file__, receipts.__file__, unpack.__file__)
+CUDA_READS = ("/usr/local/cuda", "/usr/local/lib", "/usr/lib", "/etc/ld.so.conf.d")  # by its link, and by ldconfig
 _CLOCK = 2  # seconds by which a file's time may lag
 
 
@@ -66,7 +67,7 @@ def unpackings(project: Project, plan: Plan) -> list[Unpacking]:
     kits, code = given["toolkits"], [sha256_of(Path(path)) for path in _CODE]
     # A later change of owner would copy each file into another layer.
     given_away = [toolcache_root(spec), *spec.writable, *filter(None, [spec.container.workdir])]
-    earlier = [*(kit.prefix for kit in plan.toolkits), *(env.prefix for env in plan.environments), *_CUDA_READS]
+    earlier = [*(kit.prefix for kit in plan.toolkits), *(env.prefix for env in plan.environments), *CUDA_READS]
     earlier += [plan.agent.folder] if plan.agent else []
     downloads = list(takewhile(lambda download: download["kind"] != "installer", given["downloads"]))
     # A step may build a source archive and then delete it, and a layer would keep it.
@@ -88,8 +89,8 @@ def unpackings(project: Project, plan: Plan) -> list[Unpacking]:
 
 
 def _prefixes(environments: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Their conda packages. The playbook still runs their scripts and pip, and writes their receipts."""
-    return [{"file": each["file"], "to": each["to"]} for each in environments]
+    """Their conda packages. Their scripts, pip packages and receipts come later."""
+    return [{key: each.get(key) for key in ("file", "to", "python")} for each in environments]
 
 
 def meets(place: str, others: Sequence[str]) -> bool:
@@ -97,14 +98,25 @@ def meets(place: str, others: Sequence[str]) -> bool:
     return any(one.is_relative_to(other) or PurePosixPath(other).is_relative_to(one) for other in others)
 
 
-def make_layers(unpacking: Unpacking, files: conda.Files, cache: Path, state: str, out: Path) -> None:
-    """If the payload is of a kind that no layer can stand for, the index lists no path."""
+def make_layers(
+    unpacking: Unpacking,
+    files: conda.Files,
+    cache: Path,
+    state: str,
+    out: Path,
+    complete: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """If the payload is of a kind that no layer can stand for, the index lists no path.
+
+    `complete` may add to a folder of linked conda packages.
+    """
     payload, first = unpacking.payload, unpacking.sources[0]
     out.mkdir()
     try:
         if first.kind == "conda":
             began = time.time() - _CLOCK
             with conda.linked(cache, unpacking.sources, files, payload["to"], False, unpacking.key) as folder:
+                complete(folder)
                 contents = list(_members_of(folder, began))
                 # A tool is replaced whole, and each layer counts against the engines' limit.
                 owners = {} if "group" in payload else _owners(folder)
@@ -118,11 +130,11 @@ def make_layers(unpacking: Unpacking, files: conda.Files, cache: Path, state: st
     (out / INDEX).write_text(json.dumps(index))
 
 
-def make_manifest(plan: Plan, mtime: int, out: Path) -> None:
-    """The checks take it to be no older than any file."""
+def make_files(files: Mapping[str, bytes], mtime: int, out: Path) -> None:
     out.mkdir()
     with Layers(out, {}, _folder) as written:
-        _add_bytes(written, header(plan.env["CIBAKE_MANIFEST"][1:], mtime=mtime), manifest(plan).encode())
+        for path, content in files.items():
+            _add_bytes(written, header(path[1:], mtime=mtime), content)
     (out / INDEX).write_text(json.dumps({"newest": mtime}))
 
 

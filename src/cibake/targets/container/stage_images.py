@@ -1,6 +1,7 @@
 """The images that Packer starts from. They stay in the engine's store, so that the next build need not load them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
@@ -16,14 +17,27 @@ class StageImages:
     def __init__(self, target: Container, loader: Loader, build: str, held: ExitStack, progress: Progress) -> None:
         """They are claimed against gc until `held` is closed."""
         self._target, self._loader, self._build, self._held, self._progress = target, loader, build, held, progress
-        self.used: list[str] = []
+        self._queue = ThreadPoolExecutor(1)  # each may have the layers of the one before
+        held.callback(self._queue.shutdown, cancel_futures=True)
+        self._loads: list[Future[str]] = []
+        self._used: dict[str, str] = {}
 
     def early_name(self, layers: Sequence[str]) -> str:
-        """The start of its name. The rest is known once it is loaded."""
+        """The start of an image's name. The rest is known once it is loaded."""
         return f"{STAGES}:{self._key(layers)}" if layers else self._loader.base
 
-    def have(self, layers: Sequence[str]) -> str:
-        """The name of an image of the base and these layers."""
+    def load(self, layers: Callable[[], Sequence[str]]) -> Future[str]:
+        """Gives the name of an image of the base and these layers, which may take time to learn."""
+        self._loads.append(self._queue.submit(lambda: self._have(layers())))
+        return self._loads[-1]
+
+    def loaded(self) -> list[str]:
+        """Waits for them all, and returns their ids."""
+        for each in self._loads:
+            each.result()
+        return list(self._used.values())
+
+    def _have(self, layers: Sequence[str]) -> str:
         if not layers:
             return self._loader.base
         key, cache = self._key(layers), self._target.project.cache
@@ -35,7 +49,7 @@ class StageImages:
                 config = config | {"Labels": config.get("Labels", {}) | {BUILD_LABEL: self._build}}
                 image = self._loader.load(layers, config, partial(stage_name, key), any_format=True)
         self._loader.note_present(layers)
-        self.used.append(image)
+        self._used[key] = image
         return stage_name(key, image)
 
     def _key(self, layers: Sequence[str]) -> str:

@@ -47,7 +47,7 @@ class Container(Target):
     build_code = (
         "targets/mmdebstrap.py",
         *(f"targets/container/{name}.py" for name in ("bootstrap*", "building", "chain", "commands", "config")),
-        *(f"targets/container/{name}.py" for name in ("debs", "keys", "payload_layers", "stack")),
+        *(f"targets/container/{name}.py" for name in ("bytecode", "debs", "keys", "payload_layers", "stack")),
     )
 
     @cached_property
