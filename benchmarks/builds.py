@@ -15,6 +15,7 @@ from typing import Any
 
 import buildkit
 import plain_build
+from floor import Floor, floor
 from scratch import Scratch, scratch_project
 from timing import once
 
@@ -31,6 +32,7 @@ GOALS = {
     "A new apt package": 0.35,
     UNCHANGED: 0.05,
 }
+WITH_A_FLOOR = (FULL, "A new CUDA pin", "A new Python pin", "A new apt package")
 PULLED = 0.03
 OTHER_CMAKE = {"linux-cpu": "3.30", "linux-gpu": "4.1"}  # CUDA 13 rules out 3.30
 OTHER_CUDA = {"version": "13.0.1", "components": ["nvcc", "cudart", "nvrtc", "cublas"], "cudnn": "9"}
@@ -83,13 +85,13 @@ def baseline(scratch: Scratch, plan: Plan, number: int) -> tuple[float, Contents
 
 
 class Rounds:
-    def __init__(self, scratch: Scratch, peer: buildkit.Peer, image: str) -> None:
-        self._scratch, self._peer, self._image = scratch, peer, image
+    def __init__(self, scratch: Scratch, peer: buildkit.Peer, floor: Floor, image: str) -> None:
+        self._scratch, self._peer, self._floor, self._image = scratch, peer, floor, image
         self.ours, self.buildkit = (
             defaultdict[str | None, list[float]](list),
             defaultdict[str | None, list[float]](list),
         )
-        self.pulled = (0, 0)
+        self.pulled, self.floors = (0, 0), dict[str | None, dict[str, float]]()
 
     def _build(self, label: str | None, plan: Plan) -> str:
         project = self._scratch.project
@@ -98,7 +100,10 @@ class Rounds:
         self.ours[label].append(cost.wall)
         folder = project.root / f"buildkit-{sum(map(len, self.buildkit.values()))}"
         self.buildkit[label].append(self._peer.build(project, plan, folder))
-        return str(json.loads(cost.output)["artifact"])
+        image = str(json.loads(cost.output)["artifact"])
+        if label in WITH_A_FLOOR and label not in self.floors:
+            self.floors[label] = self._floor.measure(plan, image)
+        return image
 
     def run(self, number: int) -> None:
         scratch, podman, spec = self._scratch, Podman(self._scratch.project), {"extends": self._image}
@@ -125,8 +130,8 @@ def verdict(ratio: float, goal: float) -> str:
 
 
 def main(image: str = "linux-cpu", rounds: str = "3") -> int:
-    with scratch_project() as scratch, buildkit.engine() as peer:
-        timed = Rounds(scratch, peer, image)
+    with scratch_project() as scratch, buildkit.engine() as peer, floor(scratch) as least:
+        timed = Rounds(scratch, peer, least, image)
         for number in range(int(rounds)):
             timed.run(number)
     lines = []
@@ -138,6 +143,10 @@ def main(image: str = "linux-cpu", rounds: str = "3") -> int:
         if peers := timed.buildkit[label]:
             line += f"; {seconds / median(peers):.2f} of BuildKit's {median(peers):.1f} s"
         lines.append(line)
+        if parts := timed.floors.get(label):
+            least_seconds, each = sum(parts.values()), ", ".join(f"{name} {part:.1f}" for name, part in parts.items())
+            ratio = least_seconds / median(timed.ours[BASELINE])
+            lines.append(f"{'  other programs alone':26}{least_seconds:6.1f} s ({each}); {ratio:.3f}")
     moved, whole = timed.pulled
     lines.append(
         f"To pull after the pip pin: {moved / 1e6:.1f} MB of {whole / 1e6:.0f}: {verdict(moved / whole, PULLED)}"

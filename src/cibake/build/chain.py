@@ -49,9 +49,9 @@ class Chain:
         progress.stage(f"Gather the payloads of {plan.recipe.name} ({plan.spec.os}, {self.target.name})")
         packer = find_packer(project, progress, offline=self.offline)
         files = self.gather(due if done and not self.twice else None)
-        bundle = guest_bundle(project, plan, progress, offline=self.offline)
 
-        with _assembling(project.cache, plan, due[1:], files):
+        with _assembling(project.cache, plan, due, files):
+            bundle = guest_bundle(project, plan, progress, offline=self.offline)
             for number, stage in enumerate(stages, 1):
                 title = f"Stage {number} of {len(stages)}, {stage.name}"
                 if number <= done:
@@ -113,7 +113,7 @@ class Chain:
 
 @contextmanager
 def _assembling(cache: Path, plan: Plan, stages: Sequence[Stage], files: Files) -> Iterator[None]:
-    """Links later stages' conda environments meanwhile. The stage that needs one waits for it, or meets its error."""
+    """Links the stages' conda environments meanwhile. The stage that needs one waits for it, or meets its error."""
     pool = ThreadPoolExecutor(1)
     try:
         for stage in stages:

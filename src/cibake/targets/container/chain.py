@@ -121,11 +121,11 @@ class _Build:
         """What a stage reads is known once the payloads under it are in place."""
         if stage.name == "python" and self._runs_no_script():
             return replace(stage, key=stage.own_key)
-        if stage.last and not self._chain.twice:
-            if key := self._reading.finish_key(self._stages[0], self._stages[-2], self._stack):
-                self._reusable_finish = True
-                return replace(stage, key=key)
-        return stage
+        if not stage.last or self._chain.twice:
+            return stage
+        key = self._reading.finish_key(self._stages[0], self._stages[-2], self._stack)
+        self._reusable_finish = key is not None
+        return replace(stage, key=key or stage.key)
 
     def _find(self, stage: Stage) -> Made | None:
         reusable = not self._chain.fresh and (self._reusable_finish or not stage.last)
