@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from timing import TOOLS, Cost, once
@@ -51,11 +52,19 @@ def prepare(checkout: Path) -> None:
         fetch(project, None, lock.targets["wine"].payloads)
 
 
+def busy() -> float:
+    """The CPU seconds of the whole machine so far, since Wine's processes are no children of the command."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def image(checkout: Path) -> Cost:
     with empty_project() as project:
         env = {"CIBAKE_HOME": str(project.home), "CIBAKE_CACHE": str(project.cache), "PYTHONPATH": f"{checkout}/src"}
         os.sync()  # so that it does not pay for the writes of the run before
-        return once([TOOLS / "cibake", "image", IMAGE, "--offline"], env, project.root)
+        before = busy()
+        cost = once([TOOLS / "cibake", "image", IMAGE, "--offline"], env, project.root)
+        return replace(cost, cpu=busy() - before)
 
 
 def main(rounds: str = "1") -> int:
@@ -65,12 +74,14 @@ def main(rounds: str = "1") -> int:
         checkouts = (Path(folder), REPOSITORY)
         for checkout in checkouts:
             prepare(checkout)
-        times = [[image(checkout).wall for checkout in checkouts] for _ in range(int(rounds))]
-    before, after = zip(*times, strict=True)
+        costs = [[image(checkout) for checkout in checkouts] for _ in range(int(rounds))]
+    before, after = zip(*([old.wall, new.wall] for old, new in costs), strict=True)
     for label, seconds in ((RELEASE, before), ("this checkout", after)):
         print(f"{label:16}{statistics.median(seconds):6.1f} s ({min(seconds):.1f} to {max(seconds):.1f})")
     ratio = statistics.median(after) / statistics.median(before)
     print(f"{ratio:.2f} times as long; the goal is at most {GOAL}")
+    floor = statistics.median(new.cpu for _, new in costs) / (os.cpu_count() or 1)
+    print(f"Its CPU time would keep every core busy for {floor:.1f} s: {floor / statistics.median(before):.2f}")
     return ratio > GOAL
 
 

@@ -16,7 +16,8 @@ from cibake.records.ledger import Ledger
 from cibake.targets.registry import open_catalog
 
 TOOLS = 'tools: {python: "3.11", ninja: "1.13"}\n'
-LINUX = f"os: debian-12\n{TOOLS}packages: {{apt: [make]}}\n"
+LINUX = f"os: debian-12\n{TOOLS}packages: {{apt: [make], pip: [six]}}\nfiles: [{{to: /srv/a, content: a}}]\n"
+PLAIN = f"os: debian-12\n{TOOLS}packages: {{apt: [make]}}\n"  # one run of Packer makes it
 WINDOWS = f"os: windows-2022\n{TOOLS}packages: {{pip: [six]}}\n"  # with a wheel, `python` is a stage
 BARE = "os: debian-12\n"
 _LEDGER = r"os\.rename .*ledger\.json"
@@ -117,8 +118,13 @@ def container(trial: Trial) -> None:
     trial.interrupt("as the layers are loaded", "build linux", loading, before=site.forget_builds)
     trial.interrupt("in stages python and finish", "build linux", trial.during("finish: Packer", _PLAYBOOK))
     trial.interrupt("as Python's layers are saved", "build linux", [r"os\.rename .*/layers/python"])
-    trial.interrupt("as the release is loaded", "build linux", trial.during("", f"{_LOADING}/linux"))
+    trial.interrupt("as the release is loaded", "build linux", trial.during("", r"^\S*podman pull .*dir:cibake/"))
     trial.recover("build linux")
+    site.define("plain", PLAIN)
+    trial.interrupt("as pip is compiled", "build plain", trial.during("", r"^\S*podman run --rm"), before=forget)
+    beside = trial.during("python: its layers", _LOADING)
+    trial.interrupt("as the system loads beside Packer", "build plain", beside, before=site.forget_builds)
+    trial.recover("build plain")
 
 
 def crash(trial: Trial) -> None:

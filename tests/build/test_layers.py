@@ -107,6 +107,7 @@ def test_a_small_change_moves_a_small_layer_and_a_clean_build_gives_the_same(scr
     assert run_in(scratch, clean | {"user": "0"}, "grep messagebus /etc/shadow") == ["messagebus:!:3652::::::"]
 
 
+@pytest.mark.long
 def test_a_stage_is_reused_over_a_change_that_it_cannot_read(scratch):
     def built(*options, ninja="1.13", six="1.17.0", apt=("make",), **more):
         spec = {"os": "debian-12", "tools": {"python": "3.11", "ninja": ninja}, "jobs": ["github-container"]}
