@@ -12,7 +12,7 @@ from support.registry import registry
 from cibake.base.errors import InputError
 from cibake.host.engines import chosen_engine
 
-SPEC = {"os": "debian-12", "tools": {"ninja": "1.13"}, "packages": {"apt": ["make"]}}
+SPEC = {"os": "debian-12", "tools": {"ninja": "1.13", "python": "3.11"}, "packages": {"apt": ["make"]}}
 
 
 @pytest.mark.parametrize(

@@ -159,13 +159,14 @@ class _Build:
         settings_follow = self._reading.runs_no_script(hoped) and self._reading.only_sets(hoped)
         if batch[0].name == "system" and settings_follow and not self._chain.twice:
             self._settings = self._run_packer([*batch, self._stages[-1]], True, self._load_system)
+            self._load_system(self._settings)
         else:
             written = self._run_packer(batch, self._reusable_finish)
             for each in batch:
                 self._add_stage(self._keep(each, written))
 
     def _load_system(self, written: Path) -> None:
-        """As soon as it is saved, while Ansible goes on to the settings."""
+        """Once, as soon as it is saved, while Ansible goes on to the settings."""
         if (written / "system" / INDEX).exists():
             self._add_stage(self._keep(self._stages[0], written))
             self._add_payloads(self._stages[1])

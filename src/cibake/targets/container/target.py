@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -119,7 +120,7 @@ class Container(Target):
     def render(self, job: Job) -> None:
         from cibake.targets.container.building import LayerJob, write_stage
 
-        write_stage(self, LayerJob(**vars(job) | {"start": job.start or job.plan.lock.base_image or "BASE"}))
+        write_stage(self, replace(LayerJob(**vars(job)), start=job.start or job.plan.lock.base_image or "BASE"))
 
     def clean_up(self, workspace: Workspace, *, keep_artifact: bool) -> None:
         from cibake.targets.container import bootstrap

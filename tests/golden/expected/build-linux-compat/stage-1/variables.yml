@@ -5,7 +5,7 @@ cibake: !unsafe
   "state": "/var/lib/cibake",
   "hold": "/var/lib/cibake/hold",
   "user": {"name": "ci", "uid": null, "groups": [], "sudo": false, "home": "/home/ci", "system": false},
-  "debs": ["/run/cibake/payloads/54ee2a7d8d0405acee01a914f2822b9ce759c12b2b40b91dc5ec5aa683bc9367/git_2.39.5-0+deb12u3_amd64.deb", "/run/cibake/payloads/1ed58489db92c10c83f8f9a369c3e6602c1ebfaaccaa3c0da2f33616a3a40952/make_4.3-4.1_amd64.deb"],
+  "debs": ["/run/cibake/payloads/archives/git_1%3a2.39.5-0+deb12u3_amd64.deb", "/run/cibake/payloads/archives/make_4.3-4.1_amd64.deb"],
   "vc_runtime": [],
   "vc_redist": null,
   "git": null,
@@ -19,5 +19,6 @@ cibake: !unsafe
   "guest": ["/run/cibake/guest/python/bin/python3", "-I", "-B", "/run/cibake/guest/code"],
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
-  "layers": {"system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "listing": true}}
+  "layers": {"system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true}},
+  "apt_archives": "/run/cibake/payloads/archives"
  }

@@ -5,11 +5,7 @@ cibake: !unsafe
   "state": "/var/lib/cibake",
   "hold": "/var/lib/cibake/hold",
   "user": {"name": "ci", "uid": null, "groups": [], "sudo": false, "home": "/home/ci", "system": false},
-  "debs": [
-   "/run/cibake/payloads/8a91dce3e218585b894d7e2907bd1ece6fbcca10b5f3fca3af50735d440817b9/g++_12.2.0-3_amd64.deb",
-   "/run/cibake/payloads/54ee2a7d8d0405acee01a914f2822b9ce759c12b2b40b91dc5ec5aa683bc9367/git_2.39.5-0+deb12u3_amd64.deb",
-   "/run/cibake/payloads/1ed58489db92c10c83f8f9a369c3e6602c1ebfaaccaa3c0da2f33616a3a40952/make_4.3-4.1_amd64.deb"
-  ],
+  "debs": ["/run/cibake/payloads/archives/g++_4%3a12.2.0-3_amd64.deb", "/run/cibake/payloads/archives/git_1%3a2.39.5-0+deb12u3_amd64.deb", "/run/cibake/payloads/archives/make_4.3-4.1_amd64.deb"],
   "vc_runtime": [],
   "vc_redist": null,
   "git": null,
@@ -20,8 +16,33 @@ cibake: !unsafe
   "auto_updates": false,
   "defender_exclusions": [],
   "long_paths": true,
+  "tools": [],
+  "agent": null,
+  "docker": null,
+  "home_folders": [],
+  "downloads": [],
+  "files": [],
+  "path": ["/opt/cmake/bin", "/opt/ninja/bin", "/opt/python/bin"],
+  "late_path": [],
+  "protected": [],
+  "sshd": null,
+  "user_path": ["/home/ci/.local/bin"],
+  "activates": false,
+  "env": {"CIBAKE_MANIFEST": "/var/lib/cibake/manifest.json", "LANG": "C.UTF-8"},
+  "service_env": {"PATH": "/opt/cmake/bin:/opt/ninja/bin:/opt/python/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "CIBAKE_MANIFEST": "/var/lib/cibake/manifest.json", "LANG": "C.UTF-8"},
+  "image_user": "root",
+  "git_configs": ["/etc/gitconfig"],
+  "services": [],
+  "writable": [],
+  "run": [],
+  "container": {"entrypoint": null, "cmd": null, "workdir": null, "labels": {}, "keep": []},
+  "manifest": null,
   "guest": ["/run/cibake/guest/python/bin/python3", "-I", "-B", "/run/cibake/guest/code"],
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
-  "layers": {"system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "listing": true}}
+  "layers": {
+   "system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true},
+   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": false, "listing": false}
+  },
+  "apt_archives": "/run/cibake/payloads/archives"
  }

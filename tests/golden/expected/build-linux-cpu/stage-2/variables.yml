@@ -5,23 +5,6 @@ cibake: !unsafe
   "state": "/var/lib/cibake",
   "hold": "/var/lib/cibake/hold",
   "user": {"name": "ci", "uid": null, "groups": [], "sudo": false, "home": "/home/ci", "system": false},
-  "toolkits": [],
-  "early": {},
-  "environments": [
-   {
-    "file": "",
-    "to": "/opt/python",
-    "group": "environment:default",
-    "name": "default",
-    "sha256": "8d2e4fb39d36360a4ab0c4d7aec48e103f964fc2254201a835c28ca516cc4898",
-    "path": ["/opt/python/bin"],
-    "packages": [["python", "3.11.17"]],
-    "wheels": [],
-    "python": "/opt/python/bin/python",
-    "activate": false
-   }
-  ],
-  "toolcache": null,
   "tools": [
    {
     "group": "tool:cmake",
@@ -86,8 +69,5 @@ cibake: !unsafe
   "guest": ["/run/cibake/guest/python/bin/python3", "-I", "-B", "/run/cibake/guest/code"],
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
-  "layers": {
-   "python": {"folder": "/run/cibake/layers/python", "prefixes": ["/opt/python"], "dated": false, "last": false, "listing": false},
-   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "listing": false}
-  }
+  "layers": {"finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": true, "listing": false}}
  }

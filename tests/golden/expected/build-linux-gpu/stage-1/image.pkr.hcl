@@ -27,7 +27,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/linux.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,finish"]
     user               = "root"
     use_proxy          = true
     skip_version_check = true

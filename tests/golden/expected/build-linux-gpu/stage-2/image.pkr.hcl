@@ -12,12 +12,12 @@ packer {
 }
 
 source "docker" "container" {
-  image         = "localhost/cibake-stage:KEY-BUILD"
+  image         = "localhost/cibake-stage:KEY"
   pull          = false
   discard       = true
   communicator  = "none"
   container_dir = "/run/packer-files"
-  run_command   = ["--detach", "--rm", "--stop-timeout=0", "--http-proxy=false", "--security-opt=label=disable", "--name=cibake-BUILD", "--user=0", "--network=none", "--unsetenv=TERM", "--env-file=PRIVATE/env", "--tmpfs=/run:exec", "--volume=PRIVATE/guest:/run/cibake/guest:ro", "--volume=PRIVATE/payloads:/run/cibake/payloads:ro", "--volume=PRIVATE/layers:/run/cibake/layers:rw", "--volume=PRIVATE/shared:/run/cibake/shared", "--entrypoint=/run/cibake/guest/python/bin/python3", "localhost/cibake-stage:KEY-BUILD", "-I", "-B", "/run/cibake/guest/code", "/run/cibake/shared/socket"]
+  run_command   = ["--detach", "--rm", "--stop-timeout=0", "--http-proxy=false", "--security-opt=label=disable", "--name=cibake-BUILD", "--user=0", "--network=none", "--unsetenv=TERM", "--env-file=PRIVATE/env", "--tmpfs=/run:exec", "--volume=PRIVATE/guest:/run/cibake/guest:ro", "--volume=PRIVATE/payloads:/run/cibake/payloads:ro", "--volume=PRIVATE/layers:/run/cibake/layers:rw", "--volume=PRIVATE/shared:/run/cibake/shared", "--entrypoint=/run/cibake/guest/python/bin/python3", "localhost/cibake-stage:KEY", "-I", "-B", "/run/cibake/guest/code", "/run/cibake/shared/socket"]
 }
 
 build {
@@ -27,7 +27,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/linux.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "cuda,python,finish"]
     user               = "root"
     use_proxy          = true
     skip_version_check = true

@@ -23,7 +23,7 @@ build {
     command            = "PRIVATE/bin/ansible-playbook"
     playbook_file      = "PRIVATE/playbooks/windows.yml"
     inventory_file     = "PRIVATE/inventory.json"
-    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,early,python,finish"]
+    extra_arguments    = ["--extra-vars", "@PRIVATE/variables.yml", "--tags", "system,cuda,python,finish"]
     user               = "ci"
     use_proxy          = false
     skip_version_check = true
