@@ -144,9 +144,10 @@ def main(image: str = "linux-cpu", rounds: str = "3") -> int:
             line += f"; {seconds / median(peers):.2f} of BuildKit's {median(peers):.1f} s"
         lines.append(line)
         if parts := timed.floors.get(label):
+            parts = {"cibake's start": median(timed.ours[UNCHANGED])} | parts
             least_seconds, each = sum(parts.values()), ", ".join(f"{name} {part:.1f}" for name, part in parts.items())
             ratio = least_seconds / median(timed.ours[BASELINE])
-            lines.append(f"{'  other programs alone':26}{least_seconds:6.1f} s ({each}); {ratio:.3f}")
+            lines.append(f"{'  the floor':26}{least_seconds:6.1f} s ({each}); {ratio:.3f}")
     moved, whole = timed.pulled
     lines.append(
         f"To pull after the pip pin: {moved / 1e6:.1f} MB of {whole / 1e6:.0f}: {verdict(moved / whole, PULLED)}"

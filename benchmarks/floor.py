@@ -1,5 +1,6 @@
 """Times the work of other programs that a container's build cannot do without, each alone and with all the cores."""
 
+import io
 import lzma
 import os
 import tempfile
@@ -8,19 +9,35 @@ import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from operator import itemgetter
 from pathlib import Path
 
 from scratch import Scratch
-from timing import once
+from timing import TOOLS, once
 
 from cibake.base.progress import SILENT
 from cibake.build.conda import linked
 from cibake.downloads.fetch import fetch
+from cibake.downloads.packer import find_packer
 from cibake.host.podman import Podman
 from cibake.plan.plan import Plan
 from cibake.records.lock import APT, BASE, BUILD_ONLY
 from cibake.targets.container.bootstrap import base_name
 from cibake.targets.container.debs import decompressed
+
+_IDLE = """
+source "null" "idle" { communicator = "none" }
+build {
+  sources = ["source.null.idle"]
+  provisioner "shell-local" { inline = ["%s idle.yml"] }
+}
+"""
+_INSTALL = """
+TIMEFORMAT=%R
+touch /debs/start
+time dpkg --force-unsafe-io --install /debs/*.deb >/dev/null 2>&1
+time find / -xdev -cnewer /debs/start ! -type d | tar -cPf /debs/layer.tar -T -
+"""
 
 
 class Floor:
@@ -47,24 +64,30 @@ class Floor:
 
             seconds = {"decompressing": _timed(decompress)}
         if any(payload.group == APT for payload in new):
-            seconds["dpkg"] = self._installed(plan, files)
+            # Packer and Ansible can start beside the decompression, so only the longer counts.
+            seconds = dict([max(*seconds.items(), ("Packer and Ansible", self._idle_packer()), key=itemgetter(1))])
+            seconds |= self._installed(plan, files)
         return seconds | {"Podman's store": self._stored(image)}
 
     def _linked(self, plan: Plan, files: dict[str, Path]) -> AbstractContextManager[Path]:
         (env,) = plan.environments
         return linked(self._project.cache, [p for p in env.payloads if p.kind == "conda"], files, env.prefix, False)
 
-    def _installed(self, plan: Plan, files: dict[str, Path]) -> float:
+    def _idle_packer(self) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "idle.yml").write_text("- {hosts: localhost, gather_facts: false, tasks: []}")
+            Path(folder, "idle.pkr.hcl").write_text(_IDLE % (TOOLS / "ansible-playbook"))
+            command = [find_packer(self._project).path, "build", "idle.pkr.hcl"]
+            return once(command, {"CHECKPOINT_DISABLE": "1"}, Path(folder)).wall
+
+    def _installed(self, plan: Plan, files: dict[str, Path]) -> dict[str, float]:
         with tempfile.TemporaryDirectory(dir=self._project.root) as folder:
             for deb in plan.lock.group(APT):
-                os.link(
-                    decompressed(self._project.cache, files[deb.sha256], deb.sha256, SILENT), f"{folder}/{deb.file}"
-                )
-            command = ["bash", "-c", "TIMEFORMAT=%R; time dpkg --force-unsafe-io --install /debs/* >/dev/null 2>&1"]
-            done = self._podman.run(
-                "run", "--rm", "--network=none", f"--volume={folder}:/debs", base_name(plan), *command
-            )
-        return float(done.stderr)
+                plain = decompressed(self._project.cache, files[deb.sha256], deb.sha256, SILENT)
+                os.link(plain, f"{folder}/{deb.file}")
+            options = ["--rm", "--network=none", f"--volume={folder}:/debs"]
+            done = self._podman.run("run", *options, base_name(plan), "bash", "-ec", _INSTALL)
+        return dict(zip(("dpkg", "tar"), map(float, done.stderr.split()), strict=True))
 
     def _stored(self, image: str) -> float:
         archive = self._project.root / "floor.tar"
@@ -97,7 +120,9 @@ def _read(archive: Path) -> None:
         return
     data = archive.read_bytes()
     if (start := data.find(b"data.tar.xz")) >= 0:
-        lzma.LZMADecompressor().decompress(data[start + 60 :])
+        with lzma.open(io.BytesIO(data[start + 60 :])) as stream:
+            while stream.read(1 << 20):
+                pass
 
 
 def _timed(work: Callable[[], None]) -> float:
