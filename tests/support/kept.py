@@ -6,8 +6,11 @@ import pty
 import re
 import shlex
 import subprocess
+import termios
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from support.waiting import wait_for
 
 SECRET = "hunter2-of-the-step"
 # It fails before it can delete the file that holds its secret.
@@ -45,15 +48,21 @@ class Kept:
         screen, terminal = pty.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
         argv, shown = ["setsid", "--ctty", "--wait", "sh", "-c", self.enter], b""
-        with subprocess.Popen(argv, env=self.env | {"TERM": "xterm"}, **streams):
-            os.close(terminal)
+        shell = subprocess.Popen(argv, env=self.env | {"TERM": "xterm"}, **streams)
+        os.close(terminal)
+        try:
             with suppress(OSError):  # how Linux says that the other end has closed
                 while chunk := os.read(screen, 4096):
                     shown += chunk
                     if line and re.search(rb"[#>]", chunk):  # the prompt
+                        # Wine shows it first, and would not take an Enter that the terminal has translated.
+                        wait_for(lambda: not termios.tcgetattr(screen)[3] & termios.ICANON, "raw mode", by=shell)
                         os.write(screen, f"{line}\rexit\r".encode())
                         line = None
-        os.close(screen)
+        finally:
+            os.close(screen)
+            shell.kill()
+            shell.wait()
         return shown.decode(errors="replace")
 
     def check_linux(self):
