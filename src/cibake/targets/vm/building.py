@@ -69,8 +69,9 @@ def _write_stage(job: Job, start: Path, accelerator: str, port: int | None = Non
         machine.attach(workspace.folder / label)
     (private / _START).symlink_to(start)
     (private / "disks").symlink_to(workspace.folder)
-    # Packer would drop what QEMU says.
-    write_script(private / "bin/qemu", find(QEMU) or QEMU, before=f"exec 2>>{shlex.quote(str(machine.errors))}\n")
+    # Packer would drop what QEMU says. It also hands on its own streams as 3 to 5, which a kept VM would hold open.
+    streams = f"exec 2>>{shlex.quote(str(machine.errors))} 3<&- 4>&- 5>&-\n"
+    write_script(private / "bin/qemu", find(QEMU) or QEMU, before=streams)
     extra: dict[str, object] = {"login": spec.system.login, "leftover_paths": [], "power_off": True}
     extra["apt_sources"] = sources_list(job.project, spec)
     ansible = prepare_ansible(job, guest=_MOUNTS[_GUEST], payloads=_MOUNTS[_PAYLOADS], host={}, extra=extra)
