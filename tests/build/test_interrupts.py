@@ -67,6 +67,13 @@ def test_an_interrupted_build_leaves_nothing(scratch, system, number):
     assert leftovers(scratch) == []
 
 
+def test_a_container_that_cannot_start_ends_the_playbook_that_waits_for_it(scratch):
+    scratch.write("cibake.toml", "[packer_source.container]\ncap_add = ['NO_SUCH_THING']")
+    lock(scratch, "debian-12", "true")
+    assert "NO_SUCH_THING" in scratch.json("build", "x", code=3)["error"]["problem"]
+    assert leftovers(scratch) == []
+
+
 def test_a_role_that_is_not_safe_to_repeat_is_named(scratch):
     scratch.write("roles/r/tasks/main.yml", "- name: Always changes\n  ansible.builtin.command: 'true'\n")
     scratch.write("images/x.yaml", "os: debian-12\nroles: [r]")

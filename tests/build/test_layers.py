@@ -9,6 +9,9 @@ import tarfile
 import pytest
 from support.guests import run_in
 from support.images import layers_of
+from support.registry import registry
+
+from cibake.host.podman import Podman
 
 pytestmark = pytest.mark.slow
 # What an engine mounts or makes in each container is left out.
@@ -133,3 +136,37 @@ def test_a_stage_is_reused_over_a_change_that_it_cannot_read(scratch):
     placed = {"files": [{"to": "/opt/ninja/note", "content": "kept"}]} | own
     built(**placed)
     assert "finish" not in built(**placed)[1]
+
+
+@pytest.mark.long
+def test_an_old_pythons_bytecode_is_the_same_in_each_build(scratch):
+    scratch.write("images/x.yaml", "os: debian-12\ntools: {python: '3.9'}\npackages: {pip: [click==8.1.7]}")
+    scratch.run("lock", "x")
+    first, second = (scratch.json("build", "x", "--fresh") for _ in range(2))
+    assert layers_of(scratch, first) == layers_of(scratch, second)
+    compiled = "cd /opt/python/lib/python3.9/site-packages; ls pip/__pycache__ click/__pycache__ | grep -c __init__"
+    assert run_in(scratch, second, compiled) == ["2"]
+
+
+@pytest.mark.long
+def test_on_a_base_that_cibake_built_the_last_stage_is_the_same_in_either_container(scratch, tmp_path):
+    def built(name, spec, *options):
+        scratch.write(f"images/{name}.yaml", json.dumps({"os": "debian-12"} | spec))
+        scratch.run("lock", name)
+        done = scratch.run("build", name, "--json", *options)
+        return json.loads(done.stdout), "finish: made together with the system" in done.stderr
+
+    with registry(tmp_path) as (address, trusting):
+        scratch.env |= trusting
+        podman, base = Podman(scratch.project), f"{address}/base:1"
+        under = podman.image_id(built("under", {})[0]["artifact"])
+        podman.run("push", "--tls-verify=false", "--compression-format=zstd", under, base)
+        spec = {"base": {"image": base}, "packages": {"apt": ["make"]}}
+        try:
+            built("x", spec)
+            spec["env"] = {"MARK": secrets.token_hex(8)}
+            (apart, first_together), (clean, second_together) = built("x", spec), built("x", spec, "--fresh")
+        finally:
+            podman.run("rmi", "--force", "--no-prune", under)
+    assert (first_together, second_together) == (False, True)
+    assert layers_of(scratch, apart) == layers_of(scratch, clean)

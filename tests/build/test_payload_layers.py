@@ -16,13 +16,15 @@ from support.cli import Scratch
 
 from cibake.base.files import sha256_of
 from cibake.base.progress import SILENT
-from cibake.guest.layers import MOST_LAYERS, group
+from cibake.guest import capture
+from cibake.guest.layers import FIXED_TIME, MOST_LAYERS, group, header
 from cibake.guest.steps import unpack
 from cibake.plan.plan import Plan
 from cibake.records.lock import Payload
 from cibake.records.recipe import read_recipe
 from cibake.spec.reader import load_spec
 from cibake.targets.container.debs import decompressed
+from cibake.targets.container.keys import Reading
 from cibake.targets.container.layer_cache import LayerCache, Made
 from cibake.targets.container.payload_layers import Unpacking, make_layers, unpackings
 from cibake.targets.container.stack import Stack
@@ -151,7 +153,7 @@ def test_a_layer_fits_only_where_it_hides_nothing(system, taken, expected):
     own = payload("own", "/opt/x", {"opt": True, "opt/x": True, "opt/x/a": False})
     stack.add_payloads([own, payload("next", "/srv", {"srv": True})])
     assert stack.layers == ["cuda", "system", *(["own", "next"] if expected else [])]
-    assert stack.in_place == set(stack.layers) - {"system"}
+    assert {each.payload["file"] for each in stack.placed} == set(stack.layers) - {"system"}
 
 
 def test_payloads_leave_room_for_the_stages_within_dockers_limit():
@@ -164,18 +166,8 @@ def test_payloads_leave_room_for_the_stages_within_dockers_limit():
     assert 30 + len(stack.layers) + 4 * MOST_LAYERS == 125
 
 
-@pytest.mark.parametrize(
-    ("downloads", "more", "expected"),
-    [
-        ([{"to": "/srv/a"}, {"to": "/srv/b"}], {}, ["/srv/a", "/srv/b"]),
-        ([{"to": "/opt/python/share"}, {"to": "/usr/local/cuda/extras"}, {"to": "/usr/local/lib/x"}], {}, []),
-        ([{"to": "/srv/a"}, {"kind": "installer"}, {"to": "/srv/b"}], {}, ["/srv/a"]),
-        ([{"to": "/srv/a/f", "kind": "file"}, {"to": "/srv/a"}, {"to": "/srv/b"}], {}, ["/srv/b"]),
-        ([{"to": "/srv/a"}, {"to": "/work/b"}], {"writable": ["/work"]}, ["/srv/a"]),
-        ([{"to": "/srv/a"}], {"run": [{"name": "s", "command": "rm -r /srv/a"}]}, []),
-    ],
-)
-def test_a_download_that_other_work_meets_is_left_to_the_playbook(tmp_path, downloads, more, expected):
+def with_downloads(tmp_path, downloads, more):
+    """The project and plan of linux-cpu with these added, which are all one file."""
     scratch = Scratch(tmp_path)
     scratch.copy_shipped()
     recipe = read_recipe(scratch.project, "linux-cpu", load_spec(scratch.project, "linux-cpu"), "container")
@@ -189,14 +181,57 @@ def test_a_download_that_other_work_meets_is_left_to_the_playbook(tmp_path, down
             name=e["name"],
             version="1",
             file="a.tar",
-            sha256=f"{n:064}",
+            sha256="0" * 64,
         )
-        for n, e in enumerate(entries)
+        for e in entries
     ]
     lock = recipe.lock.model_copy(update={"payloads": [*recipe.lock.payloads, *locked]})
     spec = load_spec(scratch.project, "x").for_target("container")
-    found = unpackings(scratch.project, Plan(recipe.model_copy(update={"lock": lock, "spec": spec})))
+    return scratch.project, Plan(recipe.model_copy(update={"lock": lock, "spec": spec}))
+
+
+@pytest.mark.parametrize(
+    ("downloads", "more", "expected"),
+    [
+        ([{"to": "/srv/a"}, {"to": "/srv/b"}], {}, ["/srv/a", "/srv/b"]),
+        ([{"to": "/opt/python/share"}, {"to": "/usr/local/cuda/extras"}, {"to": "/usr/local/lib/x"}], {}, []),
+        ([{"to": "/srv/a"}, {"kind": "installer"}, {"to": "/srv/b"}], {}, ["/srv/a"]),
+        ([{"to": "/srv/a/f", "kind": "file"}, {"to": "/srv/a"}, {"to": "/srv/b"}], {}, ["/srv/b"]),
+        ([{"to": "/srv/a"}, {"to": "/work/b"}], {"writable": ["/work"]}, ["/srv/a"]),
+        ([{"to": "/home/ci/a"}, {"to": "/srv/b"}], {}, ["/srv/b"]),
+        ([{"to": "/srv/a"}], {"run": [{"name": "s", "command": "rm -r /srv/a"}]}, []),
+    ],
+)
+def test_a_download_that_other_work_meets_is_left_to_the_playbook(tmp_path, downloads, more, expected):
+    found = unpackings(*with_downloads(tmp_path, downloads, more))
     assert [each.payload["to"] for each in found] == ["/opt/python", "/opt/cmake", "/opt/ninja", *expected]
+
+
+@pytest.mark.parametrize(("second", "expected"), [("/srv/b", True), ("/usr/local/lib/b", False)])
+def test_a_file_with_a_layer_for_one_place_is_still_unpacked_into_another(tmp_path, second, expected):
+    project, plan = with_downloads(tmp_path, [{"to": "/srv/a"}, {"to": second}], {})
+    reading, placed = Reading(project, plan), unpackings(project, plan)
+    assert reading.runs_no_script(placed)
+    assert reading.only_sets(placed) == expected
+
+
+def test_an_archive_from_the_future_does_not_date_the_manifest():
+    stack = Stack(1)
+    for name, newest in (("past", 1_600_000_000), ("future", 4_000_000_000)):
+        made = Made([name], {"paths": {name: True}, "newest": newest})
+        stack.add_payloads([(Unpacking("finish", {"to": f"/{name}"}, [], ""), made)])
+    assert (stack.layers, stack.newest) == (["past", "future"], 1_600_000_000)
+
+
+def test_hard_links_that_one_stage_saved_are_unchanged_for_the_next(tmp_path):
+    def scan():
+        return {str(path)[1:]: capture._status(path.lstat()) for path in tmp_path.iterdir()}
+
+    (tmp_path / "0").touch()
+    for number in range(1, 2000):  # so many that the clock moves on between the first and the last
+        os.link(tmp_path / "0", tmp_path / str(number))
+    assert capture._as_saved({}, scan(), [header(name) for name in scan()]) == scan()
+    assert (tmp_path / "0").stat().st_mtime == FIXED_TIME
 
 
 def test_one_changed_package_moves_no_other_to_another_layer():

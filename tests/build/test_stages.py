@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 import subprocess
 import tarfile
 from pathlib import Path
@@ -54,6 +55,7 @@ def two_builds(scratch, spec):
 
 def test_a_container_from_reused_stages_has_the_files_of_a_clean_one(scratch):
     spec = SPEC | {"os": "debian-12", "packages": {"apt": ["make"], "pip": ["six"]}}
+    spec["env"] = {"MARK": secrets.token_hex(8)}  # so that the first build has a stage to run, whatever is cached
     first, second = two_builds(scratch, spec)
     assert second["progress"].count("unchanged, so reused") == 3
     assert run_in(scratch, second, "ninja --version")[0].startswith("1.13.")

@@ -26,11 +26,13 @@ class Inputs:
         self._plan = plan
         self.payloads: list[Payload] = []  # all that it has been asked for
         self.prefixes: dict[str, list[Payload]] = {}
+        self.sources: dict[str, list[Payload]] = {}  # of each `file`: one locked file, or conda packages to link
 
     def payload(self, payload: Payload) -> dict[str, str]:
         """A locked file: its place in the guest, and its identity."""
         self.payloads.append(payload)
-        return {"group": payload.group, "name": payload.name, "version": payload.version} | self._locked(payload)
+        self.sources[(locked := self._locked(payload))["file"]] = [payload]
+        return {"group": payload.group, "name": payload.name, "version": payload.version} | locked
 
     def archive(self, payload: Payload) -> dict[str, str]:
         """As `payload`, in a format that the guest can unpack."""
@@ -39,7 +41,8 @@ class Inputs:
     def conda_prefix(self, packages: list[Payload], prefix: str) -> dict[str, str]:
         self.payloads += packages
         self.prefixes[prefix] = packages
-        return self._assembled(packages, prefix) | {"to": prefix}
+        self.sources[(assembled := self._assembled(packages, prefix))["file"]] = packages
+        return assembled | {"to": prefix}
 
     def user_file(self, entry: File) -> dict[str, object]:
         """One of the spec's `files`, packed so that it is installed and accounted for as any payload is."""

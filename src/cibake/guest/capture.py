@@ -24,7 +24,7 @@ from cibake.guest.serve import GuestError
 from cibake.guest.steps.activation import recorded
 
 _BEFORE = Path("/run/cibake/before")  # on the build's tmpfs
-# They hold times and inode numbers. The last part of the playbook removes them.
+# They hold times and inode numbers, so no layer does. The last part of the playbook removes a base's.
 _LOGS = re.compile(r"var/log/(apt/.+|dpkg\.log|alternatives\.log)|var/cache/ldconfig/aux-cache")
 _RECORD = re.compile(r"\.dist-info/RECORD$|/conda-meta/")
 _DATABASE = re.compile(r"(var/lib|usr/lib/sysimage)/(dpkg|rpm)/")
@@ -115,10 +115,12 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
 
 def _as_saved(before: dict[str, Any], now: dict[str, _Status], written: list[tarfile.TarInfo]) -> dict[str, Any]:
     """The next stage must find what it would if it started from the layers."""
-    for info in written:
-        if info.name in now and not info.isdir() and int(now[info.name].mtime) != info.mtime:
-            os.utime(f"/{info.name}", (info.mtime, info.mtime), follow_symlinks=False)
-            now[info.name] = _status(os.lstat(f"/{info.name}"))
+    files = (info for info in written if info.name in now and not info.isdir())
+    redated = [info for info in files if int(now[info.name].mtime) != info.mtime]
+    for info in redated:
+        os.utime(f"/{info.name}", (info.mtime, info.mtime), follow_symlinks=False)
+    for info in redated:  # afterwards, since hard links share their ctime
+        now[info.name] = _status(os.lstat(f"/{info.name}"))
     saved = {name: status for name, status in now.items() if not _LOGS.fullmatch(name)}
     return saved | {name: status for name, status in before.items() if _LOGS.fullmatch(name) and name in now}
 
@@ -132,7 +134,7 @@ class _Difference:
                 # A file that came and went has changed its folder's ctime, but not the image.
                 if before.get(name, ())[:3] != now[name][:3]:
                     self.folders.append(name)
-            elif before.get(name) != now[name][:4] and (layers["last"] or not _LOGS.fullmatch(name)):
+            elif before.get(name) != now[name][:4] and not _LOGS.fullmatch(name):
                 self.files.append(name)
         standing = {"", *(name for name in now if stat.S_ISDIR(now[name].mode))}
         self.gone = sorted(name for name in before.keys() - now.keys() if os.path.dirname(name) in standing)

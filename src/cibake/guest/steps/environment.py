@@ -11,8 +11,8 @@ from cibake.guest.receipts import Receipt, file_digest
 from cibake.guest.steps import activation
 from cibake.guest.steps.unpack import unpack
 
-# With this, .pyc files go by their sources' hashes and come out the same each time.
-_FIXED_DATE = {"SOURCE_DATE_EPOCH": "315532800"}
+# With the first, .pyc files go by their sources' hashes. Before Python 3.11, they hold sets in the order of the second.
+SAME_BYTECODE = {"SOURCE_DATE_EPOCH": "315532800", "PYTHONHASHSEED": "0"}
 # venv would look for a python3.exe in the environment that it makes, so python3.exe passes for python.exe.
 _AS_PYTHON = (
     'import sys; sys.executable.lower().endswith("python3.exe") and '
@@ -73,8 +73,14 @@ def pip_folders(prefix: Path) -> set[Path]:
 
 def _compile_pip(environment: dict[str, Any]) -> None:
     for folder in pip_folders(Path(environment["to"])) if environment.get("python") else ():
-        command = [environment["python"], "-I", "-B", "-m", "compileall", "-q", str(folder)]
-        execute(command, what="compiling pip", env=_FIXED_DATE, path=environment["path"])
+        _run_python(environment, ["-B", "-m", "compileall", "-q", str(folder)], "compiling pip", environment["to"])
+
+
+def _run_python(environment: dict[str, Any], arguments: list[str], what: str, cwd: str) -> None:
+    """Isolated by hand, since `-I` would ignore the seed as well. Python takes an empty variable for an unset one."""
+    env = {name: "" for name in os.environ if name.startswith("PYTHON")} | {"PIP_CONFIG_FILE": os.devnull}
+    command = [environment["python"], "-s", *arguments]
+    execute(command, what=what, env=env | SAME_BYTECODE, path=environment["path"], cwd=cwd)
 
 
 def _install_wheels(environment: dict[str, Any]) -> None:
@@ -87,10 +93,6 @@ def _install_wheels(environment: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         requirements = Path(scratch, "requirements.txt")
         requirements.write_text("".join(lines), encoding="utf-8")
-        pip = [environment["python"], "-I", "-m", "pip", "--isolated", "--disable-pip-version-check", "--no-cache-dir"]
-        execute(
-            [*pip, "install", "--no-index", "--no-deps", "--no-warn-script-location", "-r", str(requirements)],
-            what=f"pip, in the {environment['name']} environment,",
-            env={"PIP_CONFIG_FILE": os.devnull} | _FIXED_DATE,
-            path=environment["path"],
-        )
+        pip = ["-m", "pip", "--isolated", "--disable-pip-version-check", "--no-cache-dir", "install"]
+        pip += ["--no-index", "--no-deps", "--no-warn-script-location", "-r", str(requirements)]
+        _run_python(environment, pip, f"pip, in the {environment['name']} environment,", scratch)

@@ -2,8 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
-from cibake.guest.layers import FIXED_TIME
-from cibake.guest.steps.environment import pip_folders
+from cibake.guest.steps.environment import SAME_BYTECODE, pip_folders
 from cibake.host.engine import Engine
 from cibake.host.workspace import Workspace
 from cibake.targets.container.commands import OPTIONS, mount, run_to_end
@@ -12,11 +11,8 @@ from cibake.targets.container.commands import OPTIONS, mount, run_to_end
 _COMPILE = """
 import compileall, os, sys
 folder, shown = sys.argv[1:]
-compiled, owner = compileall.compile_dir(folder, ddir=shown, quiet=1), os.stat(folder)
-for root, _, names in os.walk(folder):
-    for name in [".", *names] if root.endswith("__pycache__") else []:
-        os.chown(os.path.join(root, name), owner.st_uid, owner.st_gid)
-sys.exit(0 if compiled else "pip could not be compiled")
+os.setuid(os.stat(folder).st_uid)
+sys.exit(0 if compileall.compile_dir(folder, ddir=shown, quiet=1) else "pip could not be compiled")
 """
 
 
@@ -24,10 +20,9 @@ def compile_pip(engine: Engine, workspace: Workspace, base: str, folder: Path, p
     """`folder` holds what will be at `prefix`, where its Python is `python`."""
     place = f"/run/cibake/{folder.parent.name}"
     options = [option for option in OPTIONS if option != "--detach"]
-    options += ["--pull=never", "--network=none", "--user=0", f"--env=SOURCE_DATE_EPOCH={FIXED_TIME}"]
-    options += [
-        mount(workspace, folder, place, "rw"),
-        f"--entrypoint={place}/{PurePosixPath(python).relative_to(prefix)}",
-    ]
+    options += ["--pull=never", "--network=none", "--user=0", "--workdir=/", "--entrypoint=/usr/bin/env"]
+    options += [mount(workspace, folder, place, "rw")]
+    command = ["-i", *(f"{name}={value}" for name, value in SAME_BYTECODE.items())]
+    command += [f"{place}/{PurePosixPath(python).relative_to(prefix)}", "-sBc", _COMPILE]
     for pip in (each.relative_to(folder.resolve()) for each in pip_folders(folder)):
-        run_to_end(engine, workspace, "run", *options, base, "-IBc", _COMPILE, f"{place}/{pip}", f"{prefix}/{pip}")
+        run_to_end(engine, workspace, "run", *options, base, *command, f"{place}/{pip}", f"{prefix}/{pip}")

@@ -1,4 +1,8 @@
-"""Builds a container as a stack of layers: those that the host makes from payloads, and those of Packer's runs."""
+"""Builds a container as a stack of layers: those that the host makes from payloads, and those of Packer's runs.
+
+The stages are taken in batches, each of which is at most one run of Packer. Two of them may need no run: `python`, if
+it would only write receipts, and `finish`, which is made in the system's container if it only writes settings.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -25,7 +29,7 @@ from cibake.targets.container.debs import fill_archives
 from cibake.targets.container.keys import Reading
 from cibake.targets.container.layer_cache import LayerCache, Made
 from cibake.targets.container.loading import Loader, blobs_of
-from cibake.targets.container.payload_layers import make_files, unpackings
+from cibake.targets.container.payload_layers import Unpacking, make_files, unpackings
 from cibake.targets.container.preparing import Preparing
 from cibake.targets.container.stack import ROOM, Stack
 from cibake.targets.container.stage_images import StageImages
@@ -57,22 +61,27 @@ class _Build:
         for stage in stages:
             own += [each.key for each in self._unpackings if each.part in stage.parts]
             self._stages.append(replace(stage, key=digest([stage.key, own])[:32]))
-        self._activation = Activation(variables={}, path=[])
-        self._spent: list[Workspace] = []  # whose containers are yet to be removed
-        self._idle_python = self._reusable_finish = False
-        self._settings: Path | None = None  # the last stage's layers, if they were made with the system
-
-    def run(self) -> tuple[Artifact, list[str]]:
-        self._prepare()
-        # Early steps must not find Python or the tools.
-        self._waiting = {
+        # The parts whose payloads go under a stage. Early steps must not find Python or the tools.
+        self._parts_under = {
             together[0].name: [part for stage in together for part in stage.parts]
             for together in _divided(self._stages[1:], ["early"])
         }
-        for batch in _divided(self._stages, self._target.packer_runs(self._plan)):
-            self._add_payloads(batch[0])
-            self._have([self._with_key(each) for each in batch if not (each.name == "python" and self._idle_python)])
-        return self._load_release()
+        self._activation = Activation(variables={}, path=[])
+        self._spent: list[Workspace] = []  # whose containers are yet to be removed
+        self._idle_python = False  # the host has written its receipts
+        self._finish_only_sets = False  # then it is cached, and the host writes the manifest
+        self._made_with_system: Path | None = None  # what that run wrote, if it went on to `finish`
+
+    def run(self) -> tuple[Artifact, list[str]]:
+        try:
+            self._prepare()
+            for batch in _divided(self._stages, self._target.packer_runs(self._plan)):
+                self._add_payloads(batch[0])
+                needed = [stage for stage in batch if not (stage.name == "python" and self._idle_python)]
+                self._have([self._with_key(stage) for stage in needed])
+            return self._load_release()
+        finally:
+            self._host.cancel()
 
     def _prepare(self) -> None:
         chain, plan, progress, stages = self._chain, self._plan, self._progress, self._stages
@@ -95,7 +104,7 @@ class _Build:
 
     def _add_payloads(self, before: Stage) -> None:
         """Those that go under this stage, unless they are there."""
-        if not (parts := self._waiting.pop(before.name, None)):
+        if not (parts := self._parts_under.pop(before.name, None)):
             return
         wanted = [(each, made) for each, made in self._host.unpacked if each.part in parts]
         with self._progress.bar("Making layers", len(wanted)) as advance:
@@ -103,15 +112,22 @@ class _Build:
                 made.result()
                 advance(1)
         self._stack.add_payloads((each, made.result()) for each, made in wanted)
+        self._add_receipts()
+
+    def _add_receipts(self) -> None:
+        """In place of the `python` stage, if that would do nothing else."""
         environments = self._reading.environments
-        if environments and self._runs_no_script() and not any(each["wheels"] for each in environments):
+        if not environments or any(each["wheels"] for each in environments) or not self._runs_no_script():
+            return
+        receipts = (Receipt(self._plan.state, each) for each in environments)
+        files = {str(each.path): each.content({}) for each in receipts}
+        if all(map(self._stack.can_add, files)):
             self._idle_python = True
             self._progress.stage(f"{self._titles['python']}: its layers are all made here, without Packer")
-            receipts = (Receipt(self._plan.state, each) for each in environments)
-            self._add_files("receipts", {str(each.path): each.content({}) for each in receipts}, FIXED_TIME)
+            self._add_files("receipts", files, FIXED_TIME)
 
     def _runs_no_script(self) -> bool:
-        return self._reading.runs_no_script(self._stack.in_place, self._stack.unpacked)
+        return self._reading.runs_no_script(self._stack.placed, self._stack.unpacked)
 
     def _add_files(self, name: str, files: Mapping[str, bytes], mtime: int) -> None:
         make_files(files, mtime, folder := self._workspace.folder / name)
@@ -124,44 +140,47 @@ class _Build:
         if not stage.last or self._chain.twice:
             return stage
         key = self._reading.finish_key(self._stages[0], self._stages[-2], self._stack)
-        self._reusable_finish = key is not None
+        self._finish_only_sets = key is not None
         return replace(stage, key=key or stage.key)
 
     def _find(self, stage: Stage) -> Made | None:
-        reusable = not self._chain.fresh and (self._reusable_finish or not stage.last)
+        reusable = not self._chain.fresh and (self._finish_only_sets or not stage.last)
         return self._cache.find(stage.key) if reusable else None
 
     def _have(self, batch: Sequence[Stage]) -> None:
         """One run of Packer makes the stages from the first to the last that the cache lacks."""
         with ExitStack() as turns:
-            found: list[tuple[Made | None, str]] = []
-            for stage in batch:
-                if stage.last and self._settings and self._reusable_finish and self._runs_no_script():
-                    found.append((self._keep(stage, self._settings), "made together with the system"))
-                elif made := self._find(stage):
-                    found.append((made, "unchanged, so reused"))
-                else:
-                    turns.enter_context(self._chain.turn(stage, self._titles[stage.name]))
-                    found.append((self._find(stage), "another build has made it"))
+            found = [self._look_for(stage, turns) for stage in batch]
             lacking = [number for number, (made, _) in enumerate(found) if not made]
+            run = range(lacking[0], lacking[-1] + 1) if lacking else range(0)
             for number, (made, how) in enumerate(found):
-                if lacking and number == lacking[0]:
-                    self._make(batch[number : lacking[-1] + 1])
-                elif made and not (lacking and lacking[0] < number < lacking[-1]):
+                if made and number not in run:
                     self._progress.stage(f"{self._titles[batch[number].name]}: {how}")
                     self._add_stage(made)
+                elif number == run.start:
+                    self._make(batch[run.start : run.stop])
+
+    def _look_for(self, stage: Stage, turns: ExitStack) -> tuple[Made | None, str]:
+        """Its layers, and how they came to be. If there are none, other builds wait for it until `turns` is closed."""
+        if stage.last and self._made_with_system and self._finish_only_sets and self._runs_no_script():
+            return self._keep(stage, self._made_with_system), "made together with the system"
+        if made := self._find(stage):
+            return made, "unchanged, so reused"
+        turns.enter_context(self._chain.turn(stage, self._titles[stage.name]))
+        return self._find(stage), "another build has made it"
 
     def _make(self, batch: Sequence[Stage]) -> None:
         for each in batch[:-1]:
             self._progress.stage(f"{self._titles[each.name]}: together with the next")
         self._progress.stage(f"{self._titles[batch[-1].name]}: Packer {self._tools[0].version} and Ansible")
-        hoped = {each.payload["file"] for each in self._unpackings}
-        settings_follow = self._reading.runs_no_script(hoped) and self._reading.only_sets(hoped)
-        if batch[0].name == "system" and settings_follow and not self._chain.twice:
-            self._settings = self._run_packer([*batch, self._stages[-1]], True, self._load_system)
-            self._load_system(self._settings)
+        hoped = self._unpackings  # whether they fit is known only once the system is there
+        finish_follows = self._reading.runs_no_script(hoped) and self._reading.only_sets(hoped)
+        if batch[0].name == "system" and finish_follows and not self._chain.twice:
+            stages = [*batch, self._stages[-1]]
+            self._made_with_system = self._run_packer(stages, hoped, settings_only=True, after_task=self._load_system)
+            self._load_system(self._made_with_system)
         else:
-            written = self._run_packer(batch, self._reusable_finish)
+            written = self._run_packer(batch, self._stack.placed, settings_only=self._finish_only_sets)
             for each in batch:
                 self._add_stage(self._keep(each, written))
 
@@ -173,7 +192,7 @@ class _Build:
             self._images.load(self._stack.layers.copy)
 
     def _keep(self, stage: Stage, written: Path) -> Made:
-        if stage.last and not self._reusable_finish:
+        if stage.last and not self._finish_only_sets:
             return self._cache.use(written / stage.name)
         return self._cache.have(stage.key, (written / stage.name).rename, again=True)
 
@@ -188,11 +207,17 @@ class _Build:
         return packer, guest_bundle(project, self._plan, progress, offline=offline)
 
     def _run_packer(
-        self, batch: Sequence[Stage], settings_only: bool, after_task: Callable[[Path], None] = lambda _: None
+        self,
+        batch: Sequence[Stage],
+        placed: Sequence[Unpacking],
+        *,
+        settings_only: bool,
+        after_task: Callable[[Path], None] = lambda _: None,
     ) -> Path:
         chain, stack = self._chain, self._stack
         stage = replace(batch[-1], parts=tuple(part for each in batch for part in each.parts))
-        name, image = self._images.early_name(stack.layers), stack.layers and self._images.load(stack.layers.copy)
+        name = self._images.early_name(stack.layers)
+        image = self._images.load(stack.layers.copy) if stack.layers else None
         files = self._host.fetch([payload for each in batch for payload in each.payloads])
         debs = self._host.debs if "system" in stage.parts else []
         space = self._held.enter_context(chain.workspace())
@@ -206,7 +231,7 @@ class _Build:
         job = LayerJob(
             *(self._project, self._plan, space, *self._tools, files, chain.log, self._progress, stage, name),
             twice=chain.twice and stage.last,
-            in_place=stack.in_place,
+            in_place={each.payload["file"] for each in placed},
             depth=stack.depth,
             variables=job_variables(self._plan, self._loader.base_config, self._activation),
             inherited=self._loader.base_config.get("Env", []),
@@ -226,7 +251,7 @@ class _Build:
 
     def _load_release(self) -> tuple[Artifact, list[str]]:
         plan, build = self._plan, self._workspace.id
-        if self._reusable_finish:  # the checks take the manifest to be no older than any file
+        if self._finish_only_sets:  # the checks take the manifest to be no older than any file
             self._add_files(LAST_PART, {plan.env["CIBAKE_MANIFEST"]: manifest(plan).encode()}, self._stack.newest)
         if not self._chain.log.exists():
             self._chain.log.write_text("Every stage was reused, so Packer did not run.\n", encoding="utf-8")

@@ -25,7 +25,7 @@ from cibake.guest import layers, receipts
 from cibake.guest.layers import FIXED_TIME, INDEX, Layers, group, header
 from cibake.guest.receipts import Receipt
 from cibake.guest.serve import GuestError
-from cibake.guest.steps import unpack
+from cibake.guest.steps import environment, unpack
 from cibake.guest.steps.unpack import Destination, Member, members
 from cibake.plan.plan import Plan
 from cibake.plan.tools import toolcache_root
@@ -33,7 +33,7 @@ from cibake.project import Project
 from cibake.records.lock import Payload
 from cibake.targets.container import bytecode
 
-_CODE = (__file__, bytecode.__file__, conda.__file__, layers.__file__, receipts.__file__, unpack.__file__)
+_CODE = (__file__, *(str(module.__file__) for module in (bytecode, conda, environment, layers, receipts, unpack)))
 CUDA_READS = ("/usr/local/cuda", "/usr/local/lib", "/usr/lib", "/etc/ld.so.conf.d")  # by its link, and by ldconfig
 _CLOCK = 2  # seconds by which a file's time may lag
 
@@ -46,27 +46,13 @@ class Unpacking:
     key: str
 
 
-class _Sources(Inputs):
-    def __init__(self, project: Project, plan: Plan) -> None:
-        super().__init__(project, plan)
-        self.of: dict[str, list[Payload]] = {}
-
-    def _locked(self, payload: Payload) -> dict[str, str]:
-        self.of[(found := super()._locked(payload))["file"]] = [payload]
-        return found
-
-    def _assembled(self, packages: list[Payload], prefix: str) -> dict[str, str]:
-        self.of[(found := super()._assembled(packages, prefix))["file"]] = packages
-        return found
-
-
 def unpackings(project: Project, plan: Plan) -> list[Unpacking]:
     """In the playbook's order, but for those that it must do itself, since other work meets them on the way."""
-    sources, spec = _Sources(project, plan), plan.spec
-    given = playbook_variables(plan, sources, ["cuda", "python", "finish"])
+    inputs, spec = Inputs(project, plan), plan.spec
+    given = playbook_variables(plan, inputs, ["cuda", "python", "finish"])
     kits, code = given["toolkits"], [sha256_of(Path(path)) for path in _CODE]
     # A later change of owner would copy each file into another layer.
-    given_away = [toolcache_root(spec), *spec.writable, *filter(None, [spec.container.workdir])]
+    given_away = [plan.home, toolcache_root(spec), *spec.writable, *filter(None, [spec.container.workdir])]
     earlier = [*(kit.prefix for kit in plan.toolkits), *(env.prefix for env in plan.environments), *CUDA_READS]
     earlier += [plan.agent.folder] if plan.agent else []
     downloads = list(takewhile(lambda download: download["kind"] != "installer", given["downloads"]))
@@ -84,13 +70,13 @@ def unpackings(project: Project, plan: Plan) -> list[Unpacking]:
                 taken.append(plan.join(payload["to"], payload.get("single", "")))
             else:
                 key = digest([payload, plan.state, code])[:32]
-                found.append(Unpacking(part, payload, sources.of[payload["file"]], key))
+                found.append(Unpacking(part, payload, inputs.sources[payload["file"]], key))
     return found
 
 
 def _prefixes(environments: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """Their conda packages. Their scripts, pip packages and receipts come later."""
-    return [{key: each.get(key) for key in ("file", "to", "python")} for each in environments]
+    return [{key: each[key] for key in ("file", "to", "python") if key in each} for each in environments]
 
 
 def meets(place: str, others: Sequence[str]) -> bool:

@@ -40,6 +40,11 @@ class Preparing:
         self._base.set_result(self._have_base())
         return self._base.result()
 
+    def cancel(self) -> None:
+        """Drops the layers that are not yet begun, so that the end of a failed build does not wait for them."""
+        for _, made in self.unpacked:
+            made.cancel()
+
     @cached_property
     def debs(self) -> list[tuple[Payload, Future[Path]]]:
         files, cache = self.fetch(debs := self._plan.lock.group(APT)), self._project.cache

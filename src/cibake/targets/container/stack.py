@@ -3,6 +3,7 @@
 CUDA lies right on the base, so that images with other system packages share it. What changes most often is on top.
 """
 
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
@@ -23,8 +24,8 @@ class Stack:
         self._has_room = depth <= ROOM
         self.system_layers: list[str] = []  # of the stages that list their paths: the system and the early steps
         self.unpacked: dict[str, bool] = {}  # the paths in the payloads' layers
-        self.in_place: set[str] = set()  # the payloads' files that the playbook need not unpack
-        self.newest: int = FIXED_TIME  # the latest time of any file
+        self.placed: list[Unpacking] = []  # what the playbook need not unpack
+        self.newest: int = FIXED_TIME  # the latest time of any file, which the manifest gets
 
     @property
     def layers(self) -> list[str]:
@@ -36,7 +37,7 @@ class Stack:
 
     def add_stage(self, made: Made) -> None:
         self._others += made.layers
-        self.newest = max(self.newest, made.index["newest"])
+        self._note_time(made)
         if "paths" in made.index:
             self._system, self._has_room = made.index["paths"], self.depth <= ROOM
             self.system_layers += made.layers
@@ -49,12 +50,17 @@ class Stack:
                 left_to_playbook.add(unpacking.part)
                 continue
             (self._under_system if unpacking.part == "cuda" else self._others).extend(made.layers)
-            self.newest = max(self.newest, made.index["newest"])
+            self._note_time(made)
             self.unpacked |= made.index["paths"]
-            self.in_place.add(unpacking.payload["file"])
+            self.placed.append(unpacking)
+
+    def _note_time(self, made: Made) -> None:
+        """With a manifest from the future, the checks would take no later change to the image for one."""
+        if self.newest < made.index["newest"] < time.time():
+            self.newest = made.index["newest"]
 
     def can_add(self, file: str) -> bool:
-        """Whether a last layer can hold it, and leave the folders above it as they are."""
+        """Whether a layer of the host's can hold it, and leave the folders above it as they are."""
         above = (str(folder)[1:] for folder in PurePosixPath(file).parents[:-1])
         return self._has_room and all(self._system.get(folder, True) for folder in above)
 

@@ -27,30 +27,6 @@ from cibake.targets.wine.fingerprint import remember
 _MOST_WORKERS = 4  # more would only queue for the disk
 
 
-class _Sources(Inputs):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job.project, job.plan)
-        self._job = job
-        self._linked: dict[str, tuple[list[Payload], str]] = {}
-
-    def _assembled(self, packages: list[Payload], prefix: str) -> dict[str, str]:
-        named = super()._assembled(packages, prefix)
-        self._linked[named["file"]] = packages, prefix
-        return named
-
-    def effort(self, payload: dict[str, Any]) -> int:
-        if payload["file"] in self._linked:
-            return 3 * sum(package.size or 0 for package in self._linked[payload["file"]][0])  # linking takes long
-        return next(each.size or 0 for each in self.payloads if each.sha256 == payload["sha256"])
-
-    def archive_of(self, payload: dict[str, Any]) -> Path:
-        assert self._job.files is not None
-        if payload["file"] not in self._linked:
-            return self._job.files[payload["sha256"]]
-        packages, prefix = self._linked[payload["file"]]
-        return assemble(self._job.project.cache, packages, self._job.files, prefix, windows=True)
-
-
 @dataclass(frozen=True)
 class Unpacking:
     """A payload on its way into a folder that stands for C:."""
@@ -79,23 +55,34 @@ def _in_order(variables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]
 @contextmanager
 def unpacking(job: Job, scratch: Path) -> Iterator[list[Unpacking]]:
     """Starts on them all, and yields them in the playbook's order. `scratch` is on the prefix's file system."""
-    sources = _Sources(job)
-    payloads = list(_in_order(playbook_variables(job.plan, sources, job.stage.parts)))
+    inputs = Inputs(job.project, job.plan)
+    payloads = list(_in_order(playbook_variables(job.plan, inputs, job.stage.parts)))
+    sources = [inputs.sources[payload["file"]] for _, payload in payloads]
     scratch.mkdir(parents=True)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS))
     try:
         started = {}
-        for number, (variable, payload) in sorted(enumerate(payloads), key=lambda item: -sources.effort(item[1][1])):
-            tree = scratch / str(number)
-            started[number] = Unpacking(variable, payload, tree, pool.submit(_unpack, job, sources, payload, tree))
+        for number in sorted(range(len(payloads)), key=lambda number: -_effort(sources[number])):
+            (variable, payload), tree = payloads[number], scratch / str(number)
+            files = pool.submit(_unpack, job, sources[number], payload, tree)
+            started[number] = Unpacking(variable, payload, tree, files)
         yield [started[number] for number in sorted(started)]
     finally:
         pool.shutdown(cancel_futures=True)
         remove_tree(scratch)
 
 
-def _unpack(job: Job, sources: _Sources, payload: dict[str, Any], tree: Path) -> dict[str, str] | None:
-    return unpack_into(tree, payload | {"file": str(sources.archive_of(payload))}, job.workspace.env)
+def _effort(sources: list[Payload]) -> int:
+    return sum((each.size or 0) * (3 if each.kind == "conda" else 1) for each in sources)  # linking takes long
+
+
+def _unpack(job: Job, sources: list[Payload], payload: dict[str, Any], tree: Path) -> dict[str, str] | None:
+    assert job.files is not None
+    if sources[0].kind == "conda":
+        archive = assemble(job.project.cache, sources, job.files, payload["to"], windows=True)
+    else:
+        archive = job.files[sources[0].sha256]
+    return unpack_into(tree, payload | {"file": str(archive)}, job.workspace.env)
 
 
 def unpack_into(tree: Path, payload: dict[str, Any], marks: Mapping[str, str]) -> dict[str, str] | None:

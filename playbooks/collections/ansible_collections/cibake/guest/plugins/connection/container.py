@@ -34,10 +34,12 @@ class Connection(ConnectionBase):
         return self
 
     def _run(self, command: str, stdin: IO[bytes], stdout: IO[bytes]) -> tuple[int, bytes]:
-        deadline = time.monotonic() + STARTUP_SECONDS
+        deadline, shared = time.monotonic() + STARTUP_SECONDS, Path(self.get_option("socket")).parent
         with socket.socket(socket.AF_UNIX) as link, TemporaryFile() as stderr:
             while link.connect_ex(self.get_option("socket")):
-                if not Path(self.get_option("socket")).with_name("started").exists():  # its image is being loaded
+                if shared.with_name("stop").exists():  # Packer would wait for this playbook to end
+                    raise AnsibleConnectionFailure("the build has stopped")
+                if not (shared / "started").exists():  # its image is being loaded
                     deadline = time.monotonic() + STARTUP_SECONDS
                 if time.monotonic() > deadline:
                     raise AnsibleConnectionFailure("the container does not answer")
