@@ -18,7 +18,7 @@ from cibake.guest.probes.facts import Load
 from cibake.guest.probes.loads import import_modules, load_libraries
 from cibake.guest.probes.modules import list_modules
 from cibake.guest.probes.windows import find_private_runtimes
-from cibake.plan.payloads import Installed, PythonPackages, payloads_of
+from cibake.plan.payloads import Installed, PythonPackages, installed_roots
 from cibake.plan.plan import Plan, PythonEnvironment
 
 LOAD_TIMEOUT = load_timeout()
@@ -60,10 +60,8 @@ def test_vc_runtime(guest: Guest, plan: Plan, inventory: Inventory, expect: Expe
     [loads] = guest.run(load_libraries, batches=[{"paths": names, "bare": True}], timeout=LOAD_TIMEOUT)
     findings = judge_vc_runtime(dict(zip(names, loads, strict=True)), users)
     if plan.visual_studio:
-        roots = [root for payload in payloads_of(plan) for root in payload.roots]
-        findings += judge_private_runtimes(
-            guest.run(find_private_runtimes, roots=roots), max(plan.visual_studio.toolsets)
-        )
+        copies = guest.run(find_private_runtimes, roots=installed_roots(plan))
+        findings += judge_private_runtimes(copies, max(plan.visual_studio.toolsets))
     unused = "the spec leaves it out, and no installed library needs it"
     expect(findings, f"{some(names)} load from System32" if names else unused)
 

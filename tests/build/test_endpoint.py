@@ -2,8 +2,9 @@ import subprocess
 
 import pytest
 
-from cibake.targets.wine.endpoint import make_key, serving
+from cibake.targets.wine.endpoint import serving
 from cibake.targets.wine.prefix import Prefix
+from cibake.transport.ssh import make_key
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ import pytest
 from support import stand_ins
 
 from cibake.project import cache_folder
-from cibake.targets.wine.endpoint import make_key, serving
+from cibake.targets.wine.endpoint import serving
 from cibake.targets.wine.prefix import Prefix, blank_prefix, copy_prefix
 from cibake.targets.wine.skips import empty_32_bit_program, noticing_custom_actions
+from cibake.transport.ssh import make_key
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("rehearsal")]
 MSI = """<Wix xmlns="http://schemas.microsoft.com/wix/2006/wi">

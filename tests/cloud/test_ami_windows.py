@@ -20,10 +20,9 @@ from support.waiting import wait_for
 
 from cibake.project import cache_folder
 from cibake.targets.ami import tags, user_data
-from cibake.targets.wine.endpoint import make_key
 from cibake.targets.wine.prefix import copy_prefix
 from cibake.transport.remote import UnreachableError
-from cibake.transport.ssh import Ssh, only_this_key
+from cibake.transport.ssh import Ssh, make_key, only_this_key
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ami-windows")]
 HOOK = "New-Item C:\\hook-ran\n"

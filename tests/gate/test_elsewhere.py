@@ -19,8 +19,9 @@ from support.cloud.machines.wsman import WinrmServer
 import cibake
 from cibake.base.files import remove_tree
 from cibake.host.podman import Podman
-from cibake.targets.wine.endpoint import _pump, asyncssh, make_key, serving
+from cibake.targets.wine.endpoint import _pump, asyncssh, serving
 from cibake.targets.wine.prefix import Prefix, copy_prefix
+from cibake.transport.ssh import make_key
 
 NEED_NO_SPEC = {"audit.binaries", "temp.use", "environment.shells", "environment.headroom", "system.roots"}
 ON_WINDOWS = [

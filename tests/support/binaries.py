@@ -68,9 +68,9 @@ def dll(path, exports=(), imports=None, *, delayed=None, linker=None, version=No
     return _pe(path, ["-shared"], exports, imports or {}, delayed or {}, linker, version, machine)
 
 
-def exe(path, imports=None, *, exports=(), delayed=None, linker=None, machine=None):
+def exe(path, imports=None, *, exports=(), delayed=None, linker=None):
     """A console program that exits with 0 once it has loaded, and calls none of its imports."""
-    return _pe(path, [], exports, imports or {}, delayed or {}, linker, None, machine)
+    return _pe(path, [], exports, imports or {}, delayed or {}, linker, None, None)
 
 
 def _pe(path, flags, exports, imports, delayed, linker, version, machine):

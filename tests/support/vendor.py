@@ -79,12 +79,11 @@ class Vendors(Server):
         self.files |= files
         return spec
 
-    def add_cuda(self, release="13.0.2", without=(), platform="windows-x86_64"):
+    def add_cuda(self, release="13.0.2", platform="windows-x86_64"):
         """NVIDIA's redist tree, for a `cuda` entry with `redist` set to this server's URL."""
         manifest = {
             name: {"version": "13.0.88", platform: self._archive("cuda", name, f"{release}.88", paths)}
             for name, paths in _CUDA_13.items()
-            if name not in without
         }
         self._manifest("cuda", release, manifest)
 

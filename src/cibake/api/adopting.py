@@ -19,7 +19,7 @@ from cibake.gate.guest import Guest
 from cibake.guest.probes.survey import Survey, survey
 from cibake.lock.resolve import resolve_for_checks
 from cibake.plan.plan import Plan
-from cibake.platforms.systems import ARCHITECTURES, SYSTEMS, architecture_named
+from cibake.platforms.systems import ARCHITECTURES, SYSTEMS, architecture_named, is_release_of
 from cibake.platforms.targets import TARGETS
 from cibake.project import NAME, Project, find_spec, spec_names
 from cibake.records.ledger import Ledger, Release
@@ -150,7 +150,8 @@ def _survey(target: Target, found: Existing, plan: Plan, progress: Progress) -> 
 
 def _as_found(first: Recipe, source: str, keys: dict[str, Any], facts: Survey, target: Target) -> Recipe:
     """A system that has no row is checked as one with the same package manager."""
-    system, guessed = _system_named(facts["system"]), first.spec.system
+    system = next((name for name in SYSTEMS if is_release_of(name, facts["system"])), None)
+    guessed = first.spec.system
     alike = (name for name, row in SYSTEMS.items() if row.package_manager in facts["packages"])
     fits = guessed.family == "windows" or guessed.package_manager in facts["packages"]
     keys = keys | {"os": system or (first.spec.os if fits else next(alike, first.spec.os))}
@@ -171,11 +172,3 @@ def _as_found(first: Recipe, source: str, keys: dict[str, Any], facts: Survey, t
     on_path = next(iter(facts["environments"].values())) if facts["on_path"] else []
     adopted = Adopted(source=source, os=system or facts["system"], packages=on_path)
     return Recipe(name=first.name, target=first.target, spec=spec, lock=lock, adopted=adopted)
-
-
-def _system_named(found: str) -> str | None:
-    """AlmaLinux 8 calls itself almalinux-8.10."""
-    for name, row in SYSTEMS.items():
-        if f"{found}.".startswith(f"{row.release_id or row.distribution}-{name.partition('-')[2]}."):
-            return name
-    return None

@@ -20,7 +20,7 @@ from cibake.catalog.channels import DEFAULT_CHANNEL
 from cibake.catalog.refs import check_channel
 from cibake.catalog.rolled_back import rolled_back_as, same_contents, with_own_files
 from cibake.host.tools import capture, require
-from cibake.platforms.targets import abilities, default_target
+from cibake.platforms.targets import abilities, default_target, default_targets
 from cibake.project import Project, spec_names
 from cibake.records.ledger import Artifact, Release
 from cibake.records.lock_file import read_lock
@@ -73,10 +73,6 @@ def select(
     return [Choice(name=name, selected=True, why="it is one of the project's images") for name in images]
 
 
-def _usual_targets(project: Project) -> set[str]:
-    return {default_target(project, family) for family in ("linux", "windows")}
-
-
 def _images(project: Project) -> list[str]:
     """A spec that others extend is an image only if it is locked too."""
     specs = spec_names(project.images)
@@ -85,7 +81,7 @@ def _images(project: Project) -> list[str]:
     def is_locked(name: str) -> bool:
         path = project.lock_path(name)
         locked = read_lock(project, path, f"cibake lock {name}").targets if path.is_file() else {}
-        return not _usual_targets(project).isdisjoint(locked)
+        return any(target in locked for target in default_targets(project))
 
     images = [name for spec in specs for name in matrix_images(project, spec) or [spec]]
     images = [name for name in images if spec_of(project, name) not in parents or is_locked(name)]
@@ -135,7 +131,7 @@ def _unreleased(project: Project, name: str, channel: str) -> Choice:
 
 def _on_channel(project: Project, channel: str) -> Iterator[Choice]:
     """This reads no spec: runners use what is on the channel, whatever has become of that."""
-    for target in sorted(target for target in _usual_targets(project) if not abilities(target).rehearsal):
+    for target in sorted(target for target in default_targets(project) if not abilities(target).rehearsal):
         for catalog in all_catalogs(project, None, target):
             tag = catalog.ledger().channels.get(channel)
             yield Choice(name=catalog.name, selected=bool(tag), why=f"{channel} has {tag or 'no release of it'}")
@@ -147,7 +143,7 @@ def _changed_since(project: Project, images: list[str], commit: str) -> list[Cho
         choices = []
         for name in images:
             now, then = _contents(project, name), None
-            with suppress(InputError):  # it is new, or this change mends it
+            with suppress(InputError):  # it is new, or this change fixes it
                 then = _contents(replace(project, root=root), name)
             changed = "it" if then is None or (now[0].stored(), now[1]) != (then[0].stored(), then[1]) else None
             what = changed or next(iter(shared), None)

@@ -7,6 +7,7 @@ from cibake.base.checked import making_checked
 from cibake.base.errors import ToolError
 from cibake.base.progress import SILENT, Progress
 from cibake.downloads.fetch import fetch
+from cibake.guest.shells import POWERSHELL_VARIABLES
 from cibake.project import Project
 from cibake.records.lock import Payload
 
@@ -22,11 +23,7 @@ PINNED = Payload(
     sha256="16d4f1c76bfb085a4671962883d5e0758d6e7bc89dfe5aeac6ca3d7382d1c763",
 )
 # With the first it needs no ICU.
-VARIABLES = {
-    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-    "POWERSHELL_TELEMETRY_OPTOUT": "1",
-    "POWERSHELL_UPDATECHECK": "Off",
-}
+VARIABLES = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", **POWERSHELL_VARIABLES}
 
 
 def find_pwsh(project: Project, progress: Progress = SILENT, *, offline: bool = False) -> Path:

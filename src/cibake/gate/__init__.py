@@ -1,1 +1,1 @@
-"""Runs the suites, writes reports and decides on promotion."""
+"""Runs the suites, or a user's job, in a booted machine."""

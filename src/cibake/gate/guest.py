@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 DEADLINE = 900.0
 _Args = ParamSpec("_Args")
 _Facts = TypeVar("_Facts")
-# The names by which `Guest.call` knows the probes.
+# The names that the probes had in 0.1.0, which `Guest.call` still takes.
 PROBES = {
     "probes.access": "probes.access:find_denials",
     "probes.agent": "probes.tools:start_agent",

@@ -14,7 +14,7 @@ from cibake.guest.probes.facts import Load, Owned, Payload
 from cibake.guest.probes.libraries import audit_installed, find_exporters, find_owners, list_libraries
 from cibake.guest.probes.loads import load_libraries
 from cibake.loader import model
-from cibake.plan.payloads import Installed, payloads_of, root_only
+from cibake.plan.payloads import Installed, installed_roots, payloads_of, root_only
 from cibake.plan.plan import Plan
 from cibake.platforms.targets import abilities
 from cibake.records import report
@@ -74,14 +74,14 @@ def list_contents(guest: Guest, plan: Plan) -> report.Inventory:
 
 
 def audited_roots(plan: Plan) -> list[str]:
-    roots = [root for payload in payloads_of(plan) for root in payload.roots]
+    roots = installed_roots(plan)
     return roots + ([] if plan.windows else ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt"])  # where apt installs
 
 
 def readable_roots(plan: Plan) -> list[str]:
     """The trees that a job must be able to read throughout."""
     private, agent = root_only(plan), [plan.agent.folder] if plan.agent else []
-    roots = [root for payload in payloads_of(plan) for root in payload.roots if root not in private]
+    roots = [root for root in installed_roots(plan) if root not in private]
     return [*roots, *(tool.prefix for tool in plan.vendor_tools), *agent, *map(plan.join, plan.spec.path)]
 
 

@@ -1,4 +1,4 @@
-"""The process that `run_suites` starts. It reads its order on standard input, and writes events as lines of JSON."""
+"""The process that runs the suites. It reads its order on standard input, and writes events as lines of JSON."""
 
 import gc
 import json

@@ -2,7 +2,7 @@
 
 from cibake.gate.guest import Guest
 from cibake.guest.probes.disk import list_pieces, read_pieces
-from cibake.plan.payloads import payloads_of
+from cibake.plan.payloads import installed_roots
 from cibake.plan.plan import Plan
 
 # One call's deadline then asks for 0.3 MB/s, and a file each second.
@@ -12,7 +12,7 @@ _PIECES_PER_CALL = 900
 
 def warm_up(guest: Guest, plan: Plan) -> int:
     """The number of bytes read."""
-    roots = [root for payload in payloads_of(plan) for root in payload.roots]
+    roots = installed_roots(plan)
     if studio := plan.visual_studio:
         roots.append(plan.join(studio.prefix, "VC/Tools/MSVC"))
     batch: list[tuple[str, int, int]] = []

@@ -18,7 +18,6 @@ Argv = TypeVar("Argv", bound=Sequence[str | os.PathLike[str]])
 # The Debian package of each program that is not named after its package.
 _PACKAGES = {
     "apt-cache": "apt",
-    "apt-config": "apt",
     "apt-get": "apt",
     "bsdtar": "libarchive-tools",
     "docker": "docker.io",

@@ -1,1 +1,1 @@
-"""Resolves a spec to exact files, and keeps those files in a store."""
+"""Resolves a spec to exact files."""

@@ -16,9 +16,8 @@ from cibake.downloads.apt.client import Apt, private_apt
 from cibake.loader.packages import dpkg
 from cibake.loader.packages.dpkg import Stanza
 from cibake.lock.bases import PinnedBase
-from cibake.lock.context import Context
+from cibake.lock.context import Context, wanted_companions
 from cibake.lock.driver import driver_packages, kernel_of, newer_kernel
-from cibake.platforms.companions import companions_of
 from cibake.project import Project
 from cibake.records.lock import APT, BASE, Payload
 from cibake.spec.entries import Package
@@ -80,7 +79,7 @@ def resolve_apt(
 ) -> list[Payload]:
     """The spec's apt packages on top of `dpkg_status`, or where that is None, on top of a base that is locked too."""
     asks = bool(spec.system_packages or spec.needed_packages or spec.driver)
-    installs = asks or bool(_companions(spec, [], []))
+    installs = asks or bool(wanted_companions(spec, [], []))
     if dpkg_status is not None and not installs:
         return []
 
@@ -139,18 +138,12 @@ def _additions(apt: Apt, spec: Spec, dpkg_status: str, kept: dict[str, str]) -> 
     )
 
 
-def _companions(spec: Spec, picks: list[_Pick], base: Collection[str]) -> list[str]:
-    names = [*(pick.stanza["Package"] for pick in picks), *(package.name for package in spec.system_packages)]
-    names += [f"conda:{package.name}" for package in spec.packages.conda]
-    return companions_of(APT, names, base) if spec.companions else []
-
-
 def _with_companions(
     apt: Apt, spec: Spec, base: Collection[str], requests: list[str], kept: dict[str, str]
 ) -> list[_Pick]:
     """Nobody asked for a companion, so one that apt lacks or cannot install is left out."""
     picks = _solve(apt, requests, kept)
-    wanted = _companions(spec, picks, base)
+    wanted = wanted_companions(spec, (pick.stanza["Package"] for pick in picks), base)
     if not (offered := list(apt.offers(wanted)) if wanted else []):
         return picks
     with suppress(_Unsolvable):

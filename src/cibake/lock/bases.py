@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 from cibake.base.errors import InputError
 from cibake.base.model import Model
 from cibake.base.progress import Progress
-from cibake.platforms.systems import PACKAGE_MANAGERS
+from cibake.platforms.systems import PACKAGE_MANAGERS, is_release_of
 from cibake.spec.model import Spec
 
 
@@ -34,8 +34,7 @@ def read_installed(spec: Spec, image: str, key: str, run: Callable[..., str]) ->
     """`run` gives the output of a command in the Linux image that `base.KEY` leads to."""
     release = dict(re.findall(r'(?m)^(\w+)="?([^"\n]*)', run("cat", "/etc/os-release")))
     found = f"{release.get('ID', 'linux')}-{release.get('VERSION_ID') or release.get('VERSION_CODENAME', 'unknown')}"
-    expected = f"{spec.system.release_id or spec.system.distribution}-{spec.os.partition('-')[2]}"
-    if not f"{found}.".startswith(f"{expected}."):  # AlmaLinux 8 calls itself 8.10
+    if not is_release_of(spec.os, found):
         problem = f"{image} is {found}, but the spec says {spec.os}"
         raise InputError(problem, where=spec.where("base", key), fix="change `os`, or choose another base")
     return run(*PACKAGE_MANAGERS[spec.system.package_manager].list_installed)

@@ -13,6 +13,7 @@ from cibake.downloads.index import IndexFile, list_files
 from cibake.downloads.net import Location
 from cibake.downloads.registries import registry
 from cibake.downloads.store import Store
+from cibake.platforms.companions import companions_of
 from cibake.project import Project
 from cibake.records.lock import Section
 from cibake.spec.model import Spec
@@ -66,6 +67,13 @@ class Context:
         if (source, package) not in self._pages:
             self._pages[source, package] = list_files(self.client, self.registry(source), package)
         return self._pages[source, package]
+
+
+def wanted_companions(spec: Spec, picked: Iterable[str], base: Collection[str]) -> list[str]:
+    """The system packages that go with the spec's, and with those that the package manager has `picked`."""
+    names = [*picked, *(package.name for package in spec.system_packages)]
+    names += [f"conda:{package.name}" for package in spec.packages.conda]
+    return companions_of(spec.system.package_manager, names, base) if spec.companions else []
 
 
 def nearest(wanted: str, versions: Iterable[str], count: int = 6) -> str:

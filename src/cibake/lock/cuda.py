@@ -34,7 +34,7 @@ _ZLIB = "libzlib-wapi"  # zlibwapi.dll, which cuDNN 8 loads on Windows and does 
 
 
 def resolve_cuda(context: Context, conda: Conda, wheels: Wheels, cuda: Cuda) -> tuple[str, list[Payload]]:
-    """The toolkit's exact version, and its payloads, for a target that is not a machine."""
+    """The toolkit's exact version, and its payloads, for a target that is not a machine. A released name."""
     locked = lock_toolkit(context, conda, wheels, cuda, machine=False)
     return locked.version, locked.payloads
 

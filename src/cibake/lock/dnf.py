@@ -13,8 +13,7 @@ from cibake.downloads.dnf.client import Dnf, private_dnf
 from cibake.downloads.dnf.repositories import Repository
 from cibake.downloads.fetch import fetch
 from cibake.lock.bases import PinnedBase
-from cibake.lock.context import Context
-from cibake.platforms.companions import companions_of
+from cibake.lock.context import Context, wanted_companions
 from cibake.platforms.drivers import newest_rpm_kernel
 from cibake.platforms.repositories import DNF_REPOSITORIES
 from cibake.records.lock import BASE, DNF, Payload
@@ -72,13 +71,13 @@ class _Resolver:
         own = [] if installed else [*map(_request, [*_BASE.split(), *spec.system.base_packages])]
         requests = [_request(package.package, package.source) for package in spec.system_packages]
         requests += map(_request, _needs(spec, installed))
-        if not (own or requests or spec.repositories or self._companions([])):
+        if not (own or requests or spec.repositories or wanted_companions(spec, [], installed)):
             return installed, []
         self.context.progress.detail(f"reading the package lists of {spec.os}")
         self._enable()
         answer = self._solve(own + requests)
         names = [pick["name"] for pick in answer["picks"]]
-        if companions := self._companions(names):
+        if companions := wanted_companions(spec, names, installed):
             answer = self._solve([*own, *requests, *(_request(name, optional=True) for name in companions)])
         # Chosen from among the image's packages, so that nothing of the base has to be taken out again.
         only = {pick["name"]: [pick["version"], pick["source"]] for pick in answer["picks"]}
@@ -87,12 +86,6 @@ class _Resolver:
         if not self.context.trial:
             self._fetch_and_check(payloads)
         return {name: version for name, version in installed.items() if name not in answer["removed"]}, payloads
-
-    def _companions(self, picked: list[str]) -> list[str]:
-        spec = self.context.spec
-        names = [*picked, *(package.name for package in spec.system_packages)]
-        names += [f"conda:{package.name}" for package in spec.packages.conda]
-        return companions_of(DNF, names, self.dnf.installed) if spec.companions else []
 
     def _enable(self) -> None:
         spec, known = self.context.spec, DNF_REPOSITORIES[self.context.spec.os]

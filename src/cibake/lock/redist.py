@@ -17,7 +17,7 @@ NVIDIA = "https://developer.download.nvidia.com/compute"
 
 
 def resolve_redist(context: Context, cuda: Cuda) -> tuple[str, list[Payload]]:
-    """The toolkit's exact version, and its payloads."""
+    """The toolkit's exact version, and its payloads. A released name."""
     locked = lock_archives(context, cuda)
     return locked.version, locked.payloads
 

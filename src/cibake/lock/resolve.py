@@ -142,9 +142,9 @@ def resolve_section(context: Context, target: BaseFinder) -> Section:
         progress.detail(f"the {name} environment")
         payloads += resolve_environment(context, conda, name, env)
     payloads += [resolve_download(context, download) for download in spec.downloads]
-    payloads += resolve_vendors(context, machine=abilities(target.name).machine)
+    payloads += resolve_vendors(context, machine=machine)
     payloads += resolve_collections(context)
-    if any(borrows_pwsh(spec, step, machine=abilities(target.name).machine) for step in spec.run):
+    if any(borrows_pwsh(spec, step, machine=machine) for step in spec.run):
         progress.detail("PowerShell for the steps")
         records = conda.solve([Want("powershell=7", spec.where("run"))], context.previous.group(groups.STEP_SHELL))
         payloads += conda.payloads(groups.STEP_SHELL, records)

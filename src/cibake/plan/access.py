@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
-from cibake.plan.payloads import payloads_of
+from cibake.plan.payloads import installed_roots
 from cibake.plan.plan import Plan
 
 _TOOLS = "C:\\tools"
@@ -29,7 +29,7 @@ def protected_folders(plan: Plan) -> list[str]:
     """A whole prefix, since a program there loads more than what is on PATH."""
     if not (plan.windows and plan.machine):
         return []
-    prefixes = [_TOOLS, *(root for payload in payloads_of(plan) for root in payload.roots)]
+    prefixes = [_TOOLS, *installed_roots(plan)]
     trees = [next((prefix for prefix in prefixes if is_within(folder, [prefix])), folder) for folder in plan.path]
     exempt = [*_LEFT_TO_WINDOWS, *job_folders(plan)]
     below_a_drive = [tree for tree in trees if PureWindowsPath(tree).name]

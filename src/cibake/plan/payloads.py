@@ -65,6 +65,10 @@ def payloads_of(plan: Plan) -> list[Installed]:
     return found
 
 
+def installed_roots(plan: Plan) -> list[str]:
+    return [root for payload in payloads_of(plan) for root in payload.roots]
+
+
 def root_only(plan: Plan) -> list[str]:
     """The spec's own files and downloads that its modes, or the system's folders, may keep from jobs on purpose."""
     if plan.windows:

@@ -73,3 +73,9 @@ PACKAGE_MANAGERS = read_rows("package_managers", PackageManager)
 ARCHITECTURES = read_rows("architectures", Architecture)
 DEFAULT_ARCHITECTURE = next(iter(ARCHITECTURES))
 OLD_MANYLINUX = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}  # each tag's glibc 2.N
+
+
+def is_release_of(system: str, found: str) -> bool:
+    """`found` is the ID-VERSION_ID of an /etc/os-release. AlmaLinux 8 calls itself almalinux-8.10."""
+    row = SYSTEMS[system]
+    return f"{found}.".startswith(f"{row.release_id or row.distribution}-{system.partition('-')[2]}.")

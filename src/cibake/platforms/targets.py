@@ -44,3 +44,8 @@ def configured_targets(project: Project) -> list[str]:
 def default_target(project: Project, family: str) -> str:
     suitable = [name for name in configured_targets(project) if family in TARGETS[name].families]
     return max(suitable, key=lambda name: bool(TARGETS[name].settings))
+
+
+def default_targets(project: Project) -> list[str]:
+    """Those of Linux and Windows, each once."""
+    return list(dict.fromkeys(default_target(project, family) for family in ("linux", "windows")))

@@ -127,6 +127,10 @@ def conda_build(payload: Payload) -> str | None:
     return found[1] if found and payload.kind == "conda" else None
 
 
+def path_in_source(payload: Payload) -> str:
+    return f"{payload.folder}/{payload.file}" if payload.folder else payload.file
+
+
 def deb_architecture(payload: Payload) -> str:
     return payload.file.removesuffix(".deb").rpartition("_")[2]
 

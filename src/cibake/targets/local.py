@@ -34,6 +34,11 @@ def save_stage(made: Path, stage: Path) -> str:
     return str(made.rename(stage))
 
 
+def newest_stage(saved: Iterable[Path]) -> str | None:
+    newest = max(saved, key=lambda stage: stage.stat().st_mtime, default=None)
+    return str(newest) if newest else None
+
+
 def discard_damaged_stage(stage: Path) -> str | None:
     if damage := damage_of(stage):
         with suppress(FileNotFoundError):  # another build is removing it too

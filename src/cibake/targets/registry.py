@@ -7,7 +7,7 @@ from cibake.base.errors import InputError
 from cibake.catalog.catalog import Catalog
 from cibake.catalog.collector import Collector
 from cibake.catalog.refs import Ref
-from cibake.platforms.targets import TARGETS, configured_targets, default_target
+from cibake.platforms.targets import TARGETS, configured_targets, default_target, default_targets
 from cibake.project import Project
 from cibake.records.ledger import Release
 from cibake.spec.model import Spec
@@ -41,8 +41,7 @@ def open_catalog(project: Project, name: str, target: str | None) -> Catalog[Tar
     """The image's record on that target, or on its default one. It needs no spec: a rollback must not wait on one."""
     if target:
         return Catalog(open_target(project, target), name)
-    defaults = dict.fromkeys(default_target(project, family) for family in ("linux", "windows"))
-    catalogs = [Catalog(open_target(project, default), name) for default in defaults]
+    catalogs = [Catalog(open_target(project, default), name) for default in default_targets(project)]
     if len(catalogs) == 1:
         return catalogs[0]
     return max(catalogs, key=lambda catalog: [release.built for release in catalog.ledger().releases[-1:]])

@@ -13,6 +13,17 @@ from cibake.transport.remote import Remote
 _ALWAYS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15", "ServerAliveCountMax=8", "LogLevel=ERROR")
 
 
+def make_key(path: Path) -> str:
+    """Write a new private key, and return its public half."""
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
+    key = Ed25519PrivateKey.generate()
+    path.touch(mode=0o600)
+    path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+    return key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
 def only_this_key(key: Path, known_hosts: Path) -> list[str]:
     """Options for a machine that we launched: none of the user's settings, and its first host key is its only one."""
     settings = [

@@ -51,8 +51,8 @@ def temporary_resources(cloud):
     return found
 
 
-def own_images(cloud, region=REGIONS[0]):
-    return cloud.client("ec2", region).describe_images(Owners=["self"])["Images"]
+def own_images(cloud):
+    return cloud.client("ec2", REGIONS[0]).describe_images(Owners=["self"])["Images"]
 
 
 def channel(cloud, name, regions=REGIONS[:2]):

@@ -13,7 +13,7 @@ from cibake.downloads.net import GoneError, Location, get, local_path, open_clie
 from cibake.downloads.registries import registry
 from cibake.platforms.systems import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from cibake.project import Project
-from cibake.records.lock import Payload, deb_architecture
+from cibake.records.lock import Payload, deb_architecture, path_in_source
 from cibake.spec.model import Spec
 
 
@@ -121,7 +121,7 @@ def snapshot_archive(project: Project) -> str:
 
 def urls(project: Project, spec: Spec, payload: Payload) -> Iterator[str]:
     """The places to try, in order, with any login in the URL. The snapshot archive is asked only in its turn."""
-    path = quote(f"{payload.folder}/{payload.file}" if payload.folder else payload.file)
+    path = quote(path_in_source(payload))
     if source := spec.sources.get(payload.source):
         root = own_source(project, spec, payload.source) if source.kind == "apt" else None
     else:

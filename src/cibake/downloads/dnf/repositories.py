@@ -14,7 +14,7 @@ from cibake.downloads.net import Location, get, open_client
 from cibake.downloads.registries import location_of, registry
 from cibake.platforms.repositories import DNF_REPOSITORIES
 from cibake.project import Project
-from cibake.records.lock import Payload
+from cibake.records.lock import Payload, path_in_source
 from cibake.spec.model import Spec
 
 _ADDRESSES = ("metalink", "mirrorlist", "baseurl")  # in dnf's order of preference
@@ -105,7 +105,7 @@ def locations(project: Project, spec: Spec, payload: Payload) -> Iterator[Locati
         fix = f'add {known.mirror} = "URL" under [mirrors] in cibake.toml' if known else "add it under `sources`"
         problem = f"{payload.name} is locked from the repository {payload.source}, whose place is not known"
         raise InputError(problem, fix=f"{fix}, or lock the image again")
-    path = quote(f"{payload.folder}/{payload.file}" if payload.folder else payload.file)
+    path = quote(path_in_source(payload))
     for mirror in [location.url] if option == "baseurl" else _listed(location)[:_MIRRORS_TRIED]:
         # AlmaLinux's lists leave $basearch to the client.
         yield location.at(Template(mirror).safe_substitute(variables(spec))) / path

@@ -14,7 +14,7 @@ from typing import Any
 
 from cibake.guest.commands import execute
 from cibake.guest.serve import GuestError
-from cibake.guest.steps.powershell import PROGRAM
+from cibake.guest.steps.powershell import script_command
 
 _GENERALIZED = "IMAGE_STATE_GENERALIZE_RESEAL_TO_OOBE"
 _ERRORS = r"%SystemRoot%\System32\Sysprep\Panther\setuperr.log"
@@ -57,9 +57,8 @@ def run(launcher: str, mark: str, timeout: float = 1800, generalize: bool = True
 def _commands(launcher: str, *, generalize: bool) -> list[list[str]]:
     if not launcher.endswith(".ps1"):
         return [[launcher, *(["sysprep", "--shutdown=false"] if generalize else ["reset"]), "--clean"]]
-    script = [os.path.expandvars(PROGRAM), "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"]
-    schedule = [*script, str(Path(launcher).with_name("InitializeInstance.ps1")), "-Schedule"]
-    return [schedule, [*script, launcher, "-NoShutdown"]] if generalize else [schedule]
+    schedule = script_command(str(Path(launcher).with_name("InitializeInstance.ps1")), "-Schedule")
+    return [schedule, script_command(launcher, "-NoShutdown")] if generalize else [schedule]
 
 
 def _launch(launcher: str, timeout: float, outcome: Future[None]) -> None:

@@ -10,9 +10,6 @@ from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
-
 from cibake.base.errors import ToolError
 from cibake.base.retry import attempts
 from cibake.host.qemu import CPU_MODELS, MACHINE_TYPE, QEMU
@@ -20,7 +17,7 @@ from cibake.host.tools import logged, require
 from cibake.host.workspace import Workspace
 from cibake.settings import Vm
 from cibake.transport.remote import Remote, UnreachableError
-from cibake.transport.ssh import Ssh, only_this_key
+from cibake.transport.ssh import Ssh, make_key, only_this_key
 
 _BOOT_TIME = {"kvm": 300, "tcg": 1800}  # seconds, on a busy machine
 _CONSOLE_LINES = 15
@@ -52,10 +49,7 @@ class Machine:
 
     def make_key(self) -> str:
         """Returns the public half."""
-        key, path = Ed25519PrivateKey.generate(), self._private / "key"
-        path.touch(mode=0o600)
-        path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
-        return f"{key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()} cibake-vm"
+        return f"{make_key(self._private / 'key')} cibake-vm"
 
     def seed(self, public_key: str, user_data: str) -> None:
         folder = self._private / "seed"

@@ -18,7 +18,7 @@ from cibake.records.ledger import Artifact
 from cibake.spec.model import Spec
 from cibake.targets.access import job_access
 from cibake.targets.base import Target
-from cibake.targets.local import discard_damaged_stage, link_channel, save_stage
+from cibake.targets.local import discard_damaged_stage, link_channel, newest_stage, save_stage
 from cibake.targets.workspaces import open_workspace
 from cibake.transport.access import Access
 
@@ -68,8 +68,7 @@ class Vm(Target):
         return [part for part, slow in holds.items() if slow]
 
     def find_stage(self, key: str) -> str | None:
-        saved = list(self.project.home.glob(f"{STAGES}/{key}-*{SUFFIX}"))
-        return str(max(saved, key=lambda disk: disk.stat().st_mtime)) if saved else None
+        return newest_stage(self.project.home.glob(f"{STAGES}/{key}-*{SUFFIX}"))
 
     def discard_if_damaged(self, stage: str) -> str | None:
         return discard_damaged_stage(Path(stage))

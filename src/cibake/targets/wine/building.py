@@ -14,11 +14,12 @@ from cibake.build.ansible import prepare_ansible
 from cibake.build.builder import Job
 from cibake.build.packer import run_packer, write_template
 from cibake.guest.probes.facts import Skipped
-from cibake.targets.wine.endpoint import make_key, serving
+from cibake.targets.wine.endpoint import serving
 from cibake.targets.wine.keeping import failed_prefix
 from cibake.targets.wine.prefix import Prefix, blank_prefix, copy_prefix
 from cibake.targets.wine.skips import noticing_custom_actions
 from cibake.targets.wine.unpacking import Placed, place, unpacking
+from cibake.transport.ssh import make_key
 
 _GUEST = "cibake-guest"
 _PAYLOADS = "P:\\"

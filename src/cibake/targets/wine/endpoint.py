@@ -28,14 +28,6 @@ class Endpoint:
     host_key: str  # public, as in known_hosts
 
 
-def make_key(path: Path) -> str:
-    """Write a new private key, and return its public half."""
-    key = asyncssh.generate_private_key("ssh-ed25519")
-    path.touch(mode=0o600)
-    path.write_bytes(key.export_private_key())
-    return key.export_public_key().decode()
-
-
 class _DriveC(asyncssh.SFTPServer):
     """Serves C:, taking `C:/x`, `/C:/x` and `C:\\x` in any case."""
 

@@ -15,7 +15,7 @@ from cibake.plan.plan import Plan
 from cibake.records.ledger import Artifact
 from cibake.spec.model import Spec
 from cibake.targets.base import Target, refuse_other_drives
-from cibake.targets.local import discard_damaged_stage, link_channel, save_stage
+from cibake.targets.local import discard_damaged_stage, link_channel, newest_stage, save_stage
 from cibake.targets.wine.fingerprint import fingerprint
 from cibake.targets.wine.prefix import Prefix, blank_entry, blank_prefix, wine_version
 from cibake.targets.wine.roles import ignored_conditions, refuse_unsupported_steps
@@ -23,6 +23,7 @@ from cibake.targets.wine.scratch import scratch_copy
 from cibake.targets.wine.skips import noticing_custom_actions, skips_of
 from cibake.targets.workspaces import open_workspace
 from cibake.transport.access import Access
+from cibake.transport.ssh import make_key
 
 STAGES = "stages"  # under the project's home
 LACKS = {"acl": "Wine does not keep ACLs"}
@@ -64,8 +65,7 @@ class Wine(Target):
             yield
 
     def find_stage(self, key: str) -> str | None:
-        saved = [folder for folder in self.project.home.glob(f"{STAGES}/{key}-*") if (folder / "drive_c").is_dir()]
-        return str(max(saved, key=lambda folder: folder.stat().st_mtime)) if saved else None
+        return newest_stage(each for each in self.project.home.glob(f"{STAGES}/{key}-*") if (each / "drive_c").is_dir())
 
     def discard_if_damaged(self, stage: str) -> str | None:
         return discard_damaged_stage(Path(stage))
@@ -82,7 +82,6 @@ class Wine(Target):
 
     def render(self, job: Job) -> None:
         from cibake.targets.wine.building import write_stage
-        from cibake.targets.wine.endpoint import make_key
 
         make_key(job.workspace.private / "key")
         write_stage(job, 22)
