@@ -51,7 +51,7 @@ class Floor:
             self._stored(base_name(plan))
         files = fetch(self._project, plan.spec, plan.lock.payloads)
         new = [p for p in plan.lock.payloads if p.sha256 not in self._seen and p.group not in (BASE, *BUILD_ONLY)]
-        self._seen |= files.keys()
+        self._seen |= {payload.sha256 for payload in new}
         archives = sorted((files[p.sha256] for p in new if p.kind != "conda"), key=lambda path: -path.stat().st_size)
         conda = [payload for payload in new if payload.kind == "conda"]
         with ThreadPoolExecutor(os.cpu_count()) as pool, ExitStack() as kept:

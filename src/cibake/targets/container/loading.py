@@ -19,6 +19,7 @@ from cibake.targets.container.commands import run_to_end
 _TYPE = "application/vnd.oci.image."
 _MANIFEST = "manifest.json"
 _ARCHIVE = "image.tar"  # in the workspace, where the engine is started
+_SMALL = 10**9  # bytes; a larger archive reaches the disk, and that costs more than it saves
 
 
 def blobs_of(workspace: Workspace) -> Path:
@@ -49,7 +50,7 @@ class Loader:
             self._from_archive(image, layers, name, "load", "--quiet", f"--input={_ARCHIVE}")
         else:
             try:
-                if any_format:
+                if any_format and sum((self._blobs / each).stat().st_size for each in self._lacking(layers)) < _SMALL:
                     self._from_archive(image, layers, name, "pull", "--quiet", f"docker-archive:{_ARCHIVE}")
                 else:
                     self._from_folder(self._blobs, image, layers, name)
@@ -108,9 +109,12 @@ class Loader:
         run_to_end(self._engine, self._workspace, "pull", "--quiet", f"dir:{folder}")
         self._engine.run("tag", image, name)
 
+    def _lacking(self, layers: Sequence[str]) -> Sequence[str]:
+        return layers[max(len(each) for each in self._present if list(layers[: len(each)]) == each) :]
+
     def _from_archive(self, image: str, layers: Sequence[str], name: str, *command: str) -> None:
         # Only containerd's store reads the file of a layer that it has. Podman wants it to be there.
-        wanted = layers[max(len(each) for each in self._present if list(layers[: len(each)]) == each) :]
+        wanted = self._lacking(layers)
         if self._engine.ids_are_manifests:
             wanted = [*self._save_base(), *layers]
         listed = json.dumps([{"Config": image, "RepoTags": [name], "Layers": [*self.base_layers, *layers]}]).encode()
