@@ -94,6 +94,7 @@ OTHER_MEANINGS = {
     "starter/dockerfile.py": {"container"},  # likewise
     "starter/pipelines.py": {"github", "gitlab"},  # the services that run the pipelines
     "starter/project.py": {"github", "gitlab"},  # likewise
+    "targets/ami/stack/trust.py": {"gitlab"},  # a part of a host's name
     "targets/running.py": {"x86_64"},  # what `uname` says of a running machine
     "workarounds/readers/github.py": {"container"},  # a CI job's
     "workarounds/recognize/actions.py": {"amd64", "x86_64"},  # an action's input

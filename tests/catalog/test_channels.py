@@ -134,6 +134,18 @@ def test_a_rollback_that_a_promotion_overtakes_still_goes_where_it_was_meant_to(
     assert (rollback(shelf.catalog).previous, shelf.stable) == (newer, good)
 
 
+def test_a_rollback_interrupted_in_what_follows_it_goes_no_further_when_run_again(shelf, monkeypatch):
+    _, good, _ = shelf.promoted(3)
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(shelf.catalog.target, "follow_move", interrupted)
+        rollback(shelf.catalog)
+    assert rollback(shelf.catalog).release.tag == shelf.stable == good
+
+
 @pytest.mark.parametrize("after", ["promotion", "rollback"])
 def test_a_slow_writer_leaves_the_alias_to_a_later_one_unless_it_has_undone_a_rollback(shelf, monkeypatch, after):
     (good,), (slow, next_one, last) = shelf.promoted(1), shelf.verified(3)

@@ -9,6 +9,8 @@ import pytest
 
 from cibake.base.errors import ToolError
 from cibake.catalog import consensus
+from cibake.targets.container.registry import Repository, registry_error
+from cibake.targets.container.registry_catalog import RegistryCatalog
 
 
 class KilledError(Exception):
@@ -96,3 +98,23 @@ def test_a_registry_whose_reads_lag_is_refused():
     tags = SimpleNamespace(read=lambda _: None, write=lambda *_: None, mark=lambda _: "mine")
     with pytest.raises(ToolError, match="which it has just accepted"):
         consensus.choose(tags, "v", "a")
+
+
+@pytest.mark.parametrize("last", [1, 2, 3, 64, 4000])
+def test_the_last_version_is_found_in_few_reads_where_the_tag_of_a_recent_one_cannot_move(monkeypatch, last):
+    asked = []
+
+    def digest(_, tag):
+        asked.append(number := int(tag.rpartition(".")[2]))
+        return str(number) if number <= last else None
+
+    monkeypatch.setattr(Repository, "digest", digest)
+    monkeypatch.setattr(RegistryCatalog, "_recent", lambda *_: (1, "1"))
+    monkeypatch.setattr(RegistryCatalog, "_file", lambda _, found: found.encode())
+    assert RegistryCatalog("registry.example.com").read("x/ledger.json") == (b"%d" % last, str(last))
+    assert len(asked) <= 4 * last.bit_length()
+
+
+def test_an_immutable_tag_is_not_taken_for_a_network_failure():
+    said = "tag invalid: The image tag 'stable' already exists and cannot be overwritten because the tag is immutable."
+    assert "must be mutable" in registry_error("move a tag", "registry.example.com/ci", said).fix

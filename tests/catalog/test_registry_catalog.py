@@ -21,6 +21,7 @@ from cibake.api.sharing import share
 from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import SILENT
 from cibake.catalog.channels import rollback
+from cibake.records.ledger import Ledger
 from cibake.targets.container import manifests
 from cibake.targets.container.registry import Repository
 from cibake.targets.container.registry_catalog import RegistryCatalog
@@ -131,6 +132,57 @@ def test_a_pushed_image_has_annotations_an_sbom_and_a_report(site, monkeypatch):
     assert documents["application/vnd.cibake.report.v1+json"].json().items() >= {"tag": tag, "passed": True}.items()
 
 
+def test_a_registry_that_refuses_the_reports_media_type_still_lists_the_sbom(site, monkeypatch):
+    site, upload = site(), Repository.upload
+    shelf = Pushed(site.project(text=site.table.replace("catalog = true", "")), site.root)
+
+    def choosy(repository, tag, manifest, blobs=()):
+        if b"vnd.cibake.report" in manifest:
+            raise ToolError("manifest invalid: unknown media type")
+        upload(repository, tag, manifest, blobs)
+
+    monkeypatch.setattr(Repository, "upload", choosy)
+    shelf.verified(1)
+    moved = api.promote(NAME, project=shelf.scratch.project)
+    (entry,) = raw_manifest(shelf.remote.reference(moved.copies[shelf.remote.name].replace(":", "-")))["manifests"]
+    assert entry["annotations"][f"{manifests.OCI}title"] == "sbom.cdx.json"
+    assert "unknown media type" in moved.warnings[-1]
+
+
+def test_an_image_left_out_of_a_migration_gets_no_second_history_and_holds_up_no_other(site):
+    site = site()
+    Pushed(site.project(text=""), site.root).build()
+    RegistryCatalog(site.root).swap("other/container/ledger.json", Ledger().stored(), None)
+    project = site.project().project
+    with pytest.raises(InputError, match=f"history of {NAME} is still on this machine"):
+        open_catalog(project, NAME, None)
+    assert open_catalog(project, "other", None).ledger() == Ledger()
+
+
+@pytest.mark.long
+def test_a_move_and_a_list_cost_no_more_after_a_year_but_for_its_rollbacks(site, monkeypatch):
+    site, runs, run = site(), [], Repository._skopeo
+    shelf = Pushed(site.project(), site.root)
+    (old,), (new,) = shelf.promoted(1), shelf.verified(1)
+    (move,), release = shelf.catalog.ledger().history, shelf.release(old)
+    year = []
+    for day in range(365):
+        year += [move.model_copy(update={"tag": f"2025.01.01-{day}", "channel": each}) for each in ("canary", "stable")]
+        if day % 30 == 29:
+            year.append(move.model_copy(update={"tag": f"2025.01.01-{day - 1}", "action": "rollback"}))
+            shelf.catalog.remember(release.model_copy(update={"tag": f"2025.01.01-{day}"}))
+    past = [*year, move.model_copy(update={"channel": "canary"}), move]
+    shelf.catalog.change(lambda ledger: ledger.model_copy(update={"history": past}))
+    monkeypatch.setattr(Repository, "_skopeo", lambda *words, **more: runs.append(words) or run(*words, **more))
+    project, cost = shelf.scratch.project, {}
+    for command, argument in {api.promote: f"{NAME}:{new}", api.rollback: NAME, api.list: None}.items():
+        runs.clear()
+        command(argument, project=project)
+        cost[command] = len(runs)
+    assert cost[api.promote] <= 40 + 12 and cost[api.rollback] <= 28 and cost[api.list] <= 8
+
+
+@pytest.mark.long
 def test_a_release_is_pushed_before_any_promotion_unless_it_has_failed(site):
     site = site()
     shelf = Containers(site.project())
@@ -206,7 +258,8 @@ def test_a_rollback_holds_against_promotions_that_race_it(site):
     assert shelf.stable == good
 
 
-@pytest.mark.parametrize("count", [3, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("count", [3, 100])
 def test_racing_promotions_lose_nothing(site, count):
     site = site(deletes=False)
     tags = Pushed(site.project(text=""), site.root).verified(count)
@@ -283,6 +336,7 @@ def local_history(site):
     return shelf.catalog.ledger(), good, bad
 
 
+@pytest.mark.long
 def test_a_local_catalog_moves_to_the_registry(site):
     site = site()
     before, good, bad = local_history(site)
@@ -295,8 +349,10 @@ def test_a_local_catalog_moves_to_the_registry(site):
 
     second = site.machine("second")
     (image,) = second.json("list")["images"]
+    (digest,) = image["releases"][0]["copies"].values()
     assert (len(image["history"]), image["unfinished"], image["disagreements"]) == (3, [], [])
     assert served(f"{site.root}/{NAME}", "stable") == before.release(good).artifact.fingerprint
+    assert len(raw_manifest(f"{site.root}/{NAME}:{digest.replace(':', '-')}")["manifests"]) == 2
     assert "was rolled back" in second.run("promote", f"{NAME}:{bad}", code=1).stderr
 
     Pushed(site.project("rival", text=""), site.root).build()

@@ -64,6 +64,7 @@ def test_it_is_on_for_the_channels_release_and_the_one_that_a_rollback_would_rea
     assert ready(fleet) == set()
 
 
+@pytest.mark.long
 def test_no_trouble_with_it_holds_up_a_move_and_promoting_again_repairs_it(cloud, fleet):
     first, second = fleet.promoted(2)
     cloud.services.settles_after = 100
@@ -82,6 +83,7 @@ def test_no_trouble_with_it_holds_up_a_move_and_promoting_again_repairs_it(cloud
     assert about_it(fleet.promote(second)) == [] and ready(fleet) == {first, second}
 
 
+@pytest.mark.long
 def test_gc_turns_it_off_and_waits_before_it_deletes(cloud, fleet):
     old, current = fleet.promoted(2)
     amis, cloud.services.settles_after = fleet.amis(old), 3
@@ -96,6 +98,7 @@ def test_gc_turns_it_off_and_waits_before_it_deletes(cloud, fleet):
     }
 
 
+@pytest.mark.long
 def test_it_is_left_off_where_it_cannot_help_or_the_start_hook_might_fire(cloud, fleet):
     Fleet(cloud, fleet.scratch.root, fast_launch=True).promoted(1)
     fleet.marks = {tags.SYSPREP: "false"}
@@ -105,6 +108,7 @@ def test_it_is_left_off_where_it_cannot_help_or_the_start_hook_might_fire(cloud,
     assert not any(cloud.services.fast.values())
 
 
+@pytest.mark.long
 def test_without_the_stack_doctor_and_a_promotion_say_so(cloud, tmp_path):
     fleet = WindowsFleet(cloud, tmp_path, fast_launch=True)
     assert f"{AWAY} has no launch template cibake-fast-launch" in about_it(fleet.promote(fleet.verified(1)[0]))[1]
@@ -115,6 +119,7 @@ def test_without_the_stack_doctor_and_a_promotion_say_so(cloud, tmp_path):
     ] * 2
 
 
+@pytest.mark.long
 def test_a_role_from_before_it_still_removes_windows_amis(cloud, tmp_path):
     fleet = WindowsFleet(cloud, tmp_path)
     cloud.gateway.deny("ec2:*FastLaunch*")

@@ -73,6 +73,18 @@ def test_the_review_role_reads_a_channel_and_cannot_move_it_whatever_it_sets(clo
     assert (fleet.stable, fleet.catalog.ledger()) == (current, before)
 
 
+def test_gc_of_the_review_catalog_deletes_no_released_ami_whatever_its_ledger_says(cloud, tmp_path, monkeypatch):
+    fleet = Fleet(cloud, tmp_path, regions=[HOME])
+    (current,) = fleet.promoted(1)
+    monkeypatch.setenv(REVIEW_VARIABLE, "true")
+    review = Fleet(cloud, tmp_path, regions=[HOME])
+    tag, cloud.judge.role = review.build(), "release"
+    plan = plan_gc(review.scratch.project, LEAST, target="ami")
+    review.alter(tag, artifact=fleet.release(current).artifact)
+    assert [(item.state, "this catalog's tag" in item.why) for item in carry_out(plan)] == [("keep", True)]
+    assert fleet.amis(current)[HOME] in cloud.ec2().amis
+
+
 @pytest.mark.parametrize("role", ["release", "review"])
 def test_a_role_is_denied_what_is_not_its_own(cloud, tmp_path, role):
     fleet = Fleet(cloud, tmp_path)

@@ -13,7 +13,7 @@ from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import SILENT
 from cibake.catalog.channels import rollback
 from cibake.catalog.gc import carry_out
-from cibake.settings import Retention
+from cibake.settings import REVIEW_VARIABLE, Retention
 from cibake.targets.container.registry import Repository
 
 LEAST = Retention(keep_builds=0, keep_rollbacks=0, keep_days=0)
@@ -96,6 +96,19 @@ def test_a_first_push_gets_past_a_denied_look_up_but_not_a_denied_push(cloud, sh
         assert "podman login" in raised.value.fix
         front.signed_in = True
         assert hub.promote(tag).channels["stable"] == tag
+
+
+def test_the_review_catalog_neither_moves_nor_deletes_a_tag(cloud, shelf):
+    pushed = sharing.Pushed(shelf.scratch, root := shelf.remote.name.rpartition("/")[0])
+    artifact = pushed.release(pushed.build()).artifact
+    cloud.patch.setenv(REVIEW_VARIABLE, "true")
+    review = sharing.Pushed(Scratch(shelf.scratch.root), root)
+    (tag,) = review.verified(1)
+    with pytest.raises(RefusedError, match="a review build cannot be promoted"):
+        review.promote(tag)
+    review.alter(tag, artifact=artifact)
+    assert [item.state for item in carry_out(plan_gc(review.scratch.project, LEAST, target="container"))] == ["removed"]
+    assert shelf.remote.digest(artifact.copies[shelf.remote.name]) and not shelf.remote.digest("stable")
 
 
 def test_a_registry_that_is_down_moves_nothing(cloud, shelf, tmp_path):

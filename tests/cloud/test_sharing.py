@@ -67,6 +67,7 @@ def test_another_account_follows_the_channel_through_promotions_and_rollbacks(cl
     )
 
 
+@pytest.mark.long
 def test_a_unit_of_an_organization_and_the_services_that_launch_get_the_key(cloud, tmp_path):
     fleet = shared(cloud, tmp_path, UNIT)
     ami = fleet.amis(fleet.promoted(1)[0])[AWAY]
@@ -80,6 +81,7 @@ def test_a_unit_of_an_organization_and_the_services_that_launch_get_the_key(clou
     assert not may_use_key(cloud, AWAY, f"arn:aws:iam::{ACCOUNT}:role/any", own_policy=False)
 
 
+@pytest.mark.long
 def test_no_channel_moves_to_what_they_could_not_launch(cloud, tmp_path):
     fleet = Fleet(cloud, tmp_path, share_with=[FRIEND])
     (tag,) = fleet.verified(1)
@@ -98,6 +100,35 @@ def test_no_channel_moves_to_what_they_could_not_launch(cloud, tmp_path):
     assert [len(share["resources"]) for share in cloud.services.shares.values()] == [1, 1]
 
 
+def test_a_rollback_goes_to_a_release_that_cannot_be_shared_and_says_so(cloud, tmp_path):
+    before, _ = Fleet(cloud, tmp_path).promoted(2)
+    fleet = Fleet(cloud, tmp_path, share_with=[FRIEND])
+    cloud.gateway.deny("ec2:ModifyImageAttribute")
+    warnings = "".join(rollback(fleet.catalog).warnings)
+    assert fleet.stable == before
+    assert all(f"cannot share {fleet.parameter} in {region}" in warnings for region in fleet.regions)
+
+
+@pytest.mark.parametrize("staying", [[], pytest.param([UNIT], marks=pytest.mark.long)])
+def test_gc_takes_launch_permissions_from_those_who_have_left_share_with(cloud, tmp_path, staying):
+    deploy(cloud, (fleet := Fleet(cloud, tmp_path, share_with=[FRIEND, *staying])).scratch)
+    cloud.judge.role = "release"
+    amis = fleet.amis(fleet.promoted(1)[0])
+    by_hand = {"UserId": STRANGER}
+    cloud.client("ec2").modify_image_attribute(ImageId=amis[HOME], LaunchPermission={"Add": [by_hand]})
+    project = Fleet(cloud, tmp_path, share_with=staying).scratch.project
+    for state in ("remove", "removed"):
+        items = api.gc(delete=state == "removed", target="ami", project=project)
+        found = {(item.place, item.id, item.state) for item in items if item.kind == "launch permission"}
+        assert found == {(region, ami, state) for region, ami in amis.items()}
+    kept = [{"OrganizationalUnitArn": each} for each in staying]
+    assert [cloud.ec2(region).amis[amis[region]].launch_permissions for region in (HOME, AWAY)] == [
+        [*kept, by_hand],
+        kept,
+    ]
+
+
+@pytest.mark.long
 def test_gc_removes_what_cibake_shared_unless_it_is_launched_or_shared_further(cloud, tmp_path):
     fleet = shared(cloud, tmp_path, FRIEND)
     _, launched, further, _ = fleet.promoted(4)

@@ -6,6 +6,7 @@ from pathlib import Path
 from cibake.api.sharing import attach_documents
 from cibake.base.errors import CibakeError, InputError
 from cibake.base.progress import SILENT, Progress
+from cibake.base.retry import in_parallel
 from cibake.catalog import channels
 from cibake.catalog.cache_limit import over_limit
 from cibake.catalog.catalog import Catalog
@@ -105,8 +106,9 @@ def list_images(
 ) -> list[ImageInfo]:
     """The releases, channels and history of one image, or of all, with an entry for each target."""
     project = project or Project.open()
-    ledgers = [(catalog, catalog.ledger()) for catalog in all_catalogs(project, name, target)]
-    images = [image_info(catalog, ledger) for catalog, ledger in ledgers if ledger.releases or ledger.history]
+    # A shared catalog takes several round trips for each image.
+    found = in_parallel(lambda catalog: image_info(catalog, catalog.ledger()), all_catalogs(project, name, target))
+    images = [image for image in found if image.releases or image.history]
     if name and not images:
         spec_of(project, name)  # a mistyped name is an error; a spec without builds is not
     return images

@@ -76,4 +76,4 @@ def migrate(name: str | None = None, *, project: Project | None = None, progress
     pairs = [(local, there) for local, there in pairs if local.ledger() != Ledger()]
     for local, there in pairs:
         migration.merged(local, local.ledger(), there.ledger())
-    return [migration.migrate(local, there, progress) for local, there in pairs]
+    return [migration.migrate(local, there, progress, partial(attach_documents, there)) for local, there in pairs]

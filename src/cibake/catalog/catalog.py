@@ -37,7 +37,7 @@ class Catalog(Generic[Kind]):
     def __init__(self, target: Kind, name: str, storage: Storage | None = None) -> None:
         self.target = target
         self.name = name
-        self._storage = storage or target.storage()
+        self._storage = storage or target.storage_of(name)
         self._key = f"{name}/{target.name}/ledger.json"
         self._latest: tuple[Ledger, str] | None = None
 

@@ -207,9 +207,9 @@ def _finish(catalog: Catalog, ledger: Ledger, channel: str, previous: str | None
             running = catalog.target.running(left.artifact)
         except CibakeError as error:
             warnings.append(f"cannot tell how many instances still run {previous}: {error.problem}")
-    # Until this is noted, running `rollback` again finishes this move and does not make another.
+    warnings += catalog.target.follow_move(catalog.name, channel, catalog.ledger)
+    # Last: until this is noted, running `rollback` again finishes this move and does not make another.
     ledger = aliases.note(catalog, channel, alias)
-    warnings += catalog.target.follow_move(catalog.name, channel, ledger)
     return Moved(release, channel, previous, alias.name, ledger.channels, running, warnings)
 
 

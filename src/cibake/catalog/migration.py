@@ -1,6 +1,6 @@
 """Moves an image's record from this machine's catalog into a shared one. Every step can be repeated."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cibake.base.errors import RefusedError
@@ -58,7 +58,7 @@ def _joined(ours: Release | None, theirs: Release) -> Release:
     return theirs.model_copy(update={"verification": latest, "artifact": artifact})
 
 
-def migrate(local: Catalog, shared: Catalog, progress: Progress) -> Migrated:
+def migrate(local: Catalog, shared: Catalog, progress: Progress, attach: Callable[[Release], list[str]]) -> Migrated:
     """Documents go before the ledger that names them, and the local ledger is retired last."""
     ours, target, warnings = local.ledger(), shared.target, []
     progress.stage(f"Copy the history of {local.name} to {shared.ledger_location}")
@@ -69,7 +69,7 @@ def migrate(local: Catalog, shared: Catalog, progress: Progress) -> Migrated:
         # Another machine can roll back only to what it can pull.
         if release.tag in promoted and not release.removing and target.missing(shared.name, release.artifact):
             if target.exists(release.artifact):
-                copy_out(shared, release, progress)
+                warnings += attach(copy_out(shared, release, progress))
             else:
                 absent.add(release.tag)
                 warnings.append(f"{release.tag} no longer exists, so no channel can go to it")

@@ -40,6 +40,10 @@ class Publisher(Protocol):
         """Where this target's releases are recorded."""
         return self.shared_storage() or local_storage(self.project.home)
 
+    def storage_of(self, name: str) -> Storage:
+        """The same, for work on one image."""
+        return self.storage()
+
     def shared_storage(self) -> Storage | None:
         """The one that the settings put in the place of this machine's, if any."""
         return None
@@ -80,8 +84,8 @@ class Publisher(Protocol):
         """What those who follow the channel should know of its alias."""
         return []
 
-    def follow_move(self, name: str, channel: str, ledger: Ledger) -> list[str]:
-        """Do what follows a finished move and must not hold it up. Returns warnings. Safe to repeat."""
+    def follow_move(self, name: str, channel: str, ledger: Callable[[], Ledger]) -> list[str]:
+        """Do what follows the alias's move and must not hold it up. Returns warnings. Safe to repeat."""
         return []
 
     def running(self, artifact: Artifact) -> dict[str, int] | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cibake.base.errors import InputError
+from cibake.base.errors import InputError, RefusedError
 from cibake.base.progress import Progress
 from cibake.build.builder import Builder
 from cibake.catalog.publisher import Publisher
@@ -17,6 +17,7 @@ from cibake.plan.plan import Plan
 from cibake.platforms.targets import TARGETS
 from cibake.project import Project
 from cibake.records.ledger import Artifact
+from cibake.settings import REVIEW_VARIABLE, Aws
 from cibake.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -91,3 +92,9 @@ def refuse_other_drives(spec: Spec) -> None:
         if key[0] != "path" and PureWindowsPath(path).drive.upper() != "C:":
             problem = f"{path} is not on C:, the only drive that an image holds"
             raise InputError(problem, where=spec.where(*key), fix="choose a place on C:")
+
+
+def refuse_review_promotion(aws: Aws) -> None:
+    if aws.role != "release":
+        fix = f"unset {REVIEW_VARIABLE}, then build and promote with the release role"
+        raise RefusedError("a review build cannot be promoted", fix=fix)

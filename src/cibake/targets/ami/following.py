@@ -8,13 +8,13 @@ from cibake.records.ledger import Ledger
 from cibake.targets.ami import fast_launch, parameters, sharing
 
 
-def follow_move(session: Session, name: str, channel: str, ledger: Ledger) -> list[str]:
+def follow_move(session: Session, name: str, channel: str, read_ledger: Callable[[], Ledger]) -> list[str]:
     aws = session.settings
     parameter, fast = parameters.parameter_name(aws, name, channel), aws.fast_launch
     steps: dict[str, Callable[[str], list[str]]] = {}
     if aws.share_with:
         steps[f"share {parameter}"] = lambda region: sharing.share_channel(session, region, parameter)
-    if fast and any(each.os.startswith("windows") for each in ledger.releases):
+    if fast and (ledger := read_ledger()) and any(each.os.startswith("windows") for each in ledger.releases):
         steps["set Fast Launch"] = lambda region: fast_launch.follow(session, region, name, ledger, fast)
 
     def follow(region: str) -> list[str]:

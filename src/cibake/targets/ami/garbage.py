@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
 
-from cibake.base.errors import RefusedError
+from cibake.base.errors import InUseError, RefusedError
 from cibake.catalog.collector import ABANDONED_AFTER, NEEDLESS_STAGE, Collector, Leftover, Survey, stages_of
 from cibake.host.aws import Session, aws_errors, in_each
 from cibake.records.ledger import Artifact, Ledger
@@ -80,6 +80,7 @@ class AmiCollector(Collector[Ami]):
         target = self.target
         # A region that the settings no longer name may still hold copies, and run them.
         names = dict.fromkeys([*target.aws.all_regions, *(region for each in unwanted for region in target.amis(each))])
+        former = sharing.former_principals(target.session)
 
         def survey_region(region: str) -> Survey:
             here = _Region(target.session, region, name)
@@ -87,11 +88,19 @@ class AmiCollector(Collector[Ami]):
             in_use = {artifact: why for artifact, ami in amis.items() if (why := here.reason_to_keep(ami))}
             needed, freed = stages_of(ledgers, {artifact.id for artifact in unwanted} - set(in_use))
             amis_left = [*here.stages(needed, freed), *here.unrecorded_images(ledgers)]
-            return Survey(in_use, [*here.temporaries(), *amis_left, *here.loose_snapshots()])
+            return Survey(in_use, [*here.temporaries(), *here.permissions(former), *amis_left, *here.loose_snapshots()])
 
         surveys = in_each(names, survey_region).values()
         in_use = {artifact: why for survey in surveys for artifact, why in survey.in_use.items()}
         return Survey(in_use, [leftover for survey in surveys for leftover in survey.leftovers])
+
+    def remove(self, artifact: Artifact) -> None:
+        """The record may have changed since the survey, and any branch's job can write the review catalog's."""
+        for region, ami in self.target.amis(artifact).items():
+            image = images.describe(self.target.session, region, ami)
+            if image and not tags.is_ours(self.target.aws, image):
+                raise InUseError(f"{ami} in {region} does not carry this catalog's tag")
+        self.target.discard(artifact)
 
 
 def _copied_by_hand(image: Resource) -> bool:
@@ -149,6 +158,14 @@ class _Region:
             for resource in filter(self._expired, resources):
                 why = f"its build was to be over by {tags.of(resource)[tags.EXPIRES]}"
                 yield Leftover(kind, resource[key], why, partial(remove, self._ec2, resource[key]), self._region)
+
+    def permissions(self, former: list[str]) -> Iterator[Leftover]:
+        for ami, image in self._images.items():
+            if image["State"] == "available" and self._chosen(image) and not _copied_by_hand(image):
+                for principal in sharing.allowed_among(self._session, self._region, ami, former):
+                    remove = partial(sharing.revoke, self._session, self._region, ami, principal)
+                    why = f"`share_with` no longer names {principal}"
+                    yield Leftover("launch permission", ami, why, remove, self._region)
 
     def _is_abandoned(self, image: Resource) -> bool:
         return self._now - datetime.fromisoformat(image["CreationDate"]) >= ABANDONED_AFTER

@@ -4,12 +4,21 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cibake.base.errors import ToolError
+from cibake.base.model import Stored
+from cibake.catalog.storage import Bucket
 from cibake.host.aws import Session, aws_errors, polls
 from cibake.targets.ami import images, parameters, tags
 from cibake.targets.ami.stack import names
 
 _JOINING_TIME = 60  # seconds
 _IN_USE = timedelta(days=7)
+_GIVEN = "principals.json"
+
+
+class _Given(Stored):
+    """Tells the launch permissions that cibake gave from those that were given by hand."""
+
+    principals: list[str] = []
 
 
 def _permission(principal: str) -> dict[str, str]:
@@ -28,15 +37,47 @@ def allow_launches(session: Session, region: str, ami: str) -> None:
     if not (missing := _missing(session, region, ami)):
         return
     if tags.is_ours(session.settings, images.describe_soon(session, region, ami) or {}):
+        _remember(session, missing)
         with aws_errors():
             added = {"Add": list(map(_permission, missing))}
             session.client("ec2", region).modify_image_attribute(ImageId=ami, LaunchPermission=added)
 
 
+def _given(storage: Bucket) -> tuple[list[str], str | None]:
+    if not (found := storage.read(_GIVEN)):
+        return [], None
+    return _Given.parse(found[0], where=storage.location(_GIVEN), fix="delete it").principals, found[1]
+
+
+def _remember(session: Session, principals: list[str]) -> None:
+    storage = Bucket(session, "sharing")
+    while True:  # a lost round is another writer's won one
+        known, version = _given(storage)
+        joined = sorted({*known, *principals})
+        if joined == known or storage.swap(_GIVEN, _Given(principals=joined).stored(), version):
+            return
+
+
+def former_principals(session: Session) -> list[str]:
+    """Those that cibake has shared an AMI with, and that `share_with` no longer names."""
+    return [each for each in _given(Bucket(session, "sharing"))[0] if each not in session.settings.share_with]
+
+
+def allowed_among(session: Session, region: str, ami: str, principals: list[str]) -> list[str]:
+    given = _permissions(session, region, ami) if principals else []
+    return [principal for principal in principals if _permission(principal) in given]
+
+
+def revoke(session: Session, region: str, ami: str, principal: str) -> None:
+    with aws_errors():
+        removed = {"Remove": [_permission(principal)]}
+        session.client("ec2", region).modify_image_attribute(ImageId=ami, LaunchPermission=removed)
+
+
 def _missing(session: Session, region: str, ami: str) -> list[str]:
     wanted = session.settings.share_with
-    given = _permissions(session, region, ami) if wanted else []
-    return [principal for principal in dict.fromkeys(wanted) if _permission(principal) not in given]
+    allowed = allowed_among(session, region, ami, wanted)
+    return [principal for principal in dict.fromkeys(wanted) if principal not in allowed]
 
 
 def find_share(session: Session, region: str) -> str:
@@ -49,10 +90,12 @@ def find_share(session: Session, region: str) -> str:
 
 
 def share_channel(session: Session, region: str, name: str) -> list[str]:
-    """Put the parameter into the resource share. Returns warnings."""
+    """Put the parameter into the resource share, and share the AMI that it holds. Returns warnings."""
     if not (parameter := parameters.read(session, region, name)):
         raise ToolError(f"{name} has been deleted", fix="let nothing else write it")
-    share, arn, ami = find_share(session, region), parameter["ARN"], parameter["Value"]
+    arn, ami = parameter["ARN"], parameter["Value"]
+    allow_launches(session, region, ami)  # a rollback may go back to before `share_with`
+    share = find_share(session, region)
 
     def association() -> dict[str, Any]:
         request = {"associationType": "RESOURCE", "resourceShareArns": [share], "resourceArn": arn}

@@ -1,6 +1,6 @@
 """The `ami` target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from cibake.lock.bases import PinnedBase, read_installed
 from cibake.plan.plan import Plan
 from cibake.project import Project
 from cibake.records.ledger import Artifact, Ledger
-from cibake.settings import REVIEW_VARIABLE
 from cibake.spec.model import Spec
 from cibake.targets.access import job_access
 from cibake.targets.ami import bases, fast_launch, images, network, parameters, sharing, tags
@@ -30,7 +29,7 @@ from cibake.targets.ami.following import follow_move
 from cibake.targets.ami.instance_types import verifier_type
 from cibake.targets.ami.launch import Launch, root_size, transport_for
 from cibake.targets.ami.removal import instances, remove_all
-from cibake.targets.base import AccountTemplate, Target, refuse_other_drives
+from cibake.targets.base import AccountTemplate, Target, refuse_other_drives, refuse_review_promotion
 from cibake.targets.workspaces import open_workspace
 from cibake.transport.access import Access
 
@@ -225,9 +224,7 @@ class Ami(Target):
         return list(filter(None, in_each(self.aws.all_regions, lack).values()))
 
     def replicate(self, name: str, tag: str, artifact: Artifact, progress: Progress) -> Artifact:
-        if self.aws.role != "release":
-            fix = f"unset {REVIEW_VARIABLE}, then build and promote with the release role"
-            raise RefusedError("a review build cannot be promoted", fix=fix)
+        refuse_review_promotion(self.aws)
         if self.aws.share_with:
             in_each(self.aws.all_regions, lambda region: sharing.find_share(self.session, region))
         amis, home = self.amis(artifact), self._home(artifact)
@@ -262,13 +259,12 @@ class Ami(Target):
             if region not in amis:
                 fix = f"copy it there: cibake promote {name}@{channel} --channel {channel}"
                 raise ToolError(f"{artifact.id} has no copy in {region}", fix=fix)
-            sharing.allow_launches(self.session, region, amis[region])  # a rollback may go back to before `share_with`
             parameters.write(self.session, region, parameter, amis[region])
 
         in_each(self.aws.all_regions, write)
         return parameter
 
-    def follow_move(self, name: str, channel: str, ledger: Ledger) -> list[str]:
+    def follow_move(self, name: str, channel: str, ledger: Callable[[], Ledger]) -> list[str]:
         return follow_move(self.session, name, channel, ledger)
 
     def pointers(self, name: str, channel: str, artifact: Artifact) -> list[Pointer]:

@@ -89,9 +89,11 @@ class ContainerCollector(Collector[Container]):
 
     def _pruned(self, artifact: Artifact) -> dict[str, str]:
         """The copies that go with a release: only those under the registry that the settings name today."""
-        registry = self.target.project.settings.registry
+        registry, aws = self.target.project.settings.registry, self.target.project.settings.aws
         if not (registry and registry.prune):
             return {}
+        if aws and aws.role != "release" and not registry.catalog:
+            return {}  # no review build is pushed, whatever its record says
         return {
             name: digest for name, digest in artifact.copies.items() if name.rpartition("/")[0] == registry.repository
         }

@@ -99,9 +99,14 @@ def attach(repository: Repository, digest: str, attachments: Sequence[Attachment
         known = {entry["digest"] for entry in listed}
         if not (new := [(each, data, entry) for each, data, entry in made if entry["digest"] not in known]):
             return
-        for each, data, entry in new:
-            repository.upload(entry["digest"], data, [_NO_CONFIG, each.data])
-        _write_index(repository, digest.replace(":", "-"), listed, [entry for _, _, entry in new])
+        taken = []
+        try:
+            for each, data, entry in new:
+                repository.upload(entry["digest"], data, [_NO_CONFIG, each.data])
+                taken.append(entry)
+        finally:  # some registries take only the media types that they know
+            if taken:
+                _write_index(repository, digest.replace(":", "-"), listed, taken)
     raise ToolError(f"something else keeps changing the referrers of {repository.reference(digest)}")
 
 

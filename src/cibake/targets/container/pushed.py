@@ -15,11 +15,17 @@ from cibake.plan.plan import Plan
 from cibake.project import Project
 from cibake.records.ledger import Artifact, Ledger
 from cibake.records.recipe import Recipe
+from cibake.targets.base import refuse_review_promotion
 from cibake.targets.container import manifests
 from cibake.targets.container.registry import Repository, UnansweredError, registry_error
 from cibake.targets.container.registry_catalog import RegistryCatalog
 from cibake.targets.container.target import Container
 from cibake.transport.access import Access
+
+
+def _not_migrated(name: str) -> InputError:
+    problem = f"the history of {name} is still on this machine, and not in the registry's catalog"
+    return InputError(problem, fix="move it there: cibake migrate")
 
 
 class PushedContainer(Container):
@@ -39,13 +45,21 @@ class PushedContainer(Container):
         return self._shared
 
     def storage(self) -> Storage:
-        """A new catalog beside a local one would use its tags again, and forget its rollbacks."""
-        storage, local = super().storage(), local_storage(self.project.home)
-        here = (name for name in local.names() if Catalog(self, name, local).ledger() != Ledger())
-        if self.registry.catalog and (name := next(here, None)) and not storage.names():
-            problem = f"the registry's catalog is empty, and the history of {name} is still on this machine"
-            raise InputError(problem, fix="move it there: cibake migrate")
+        storage = super().storage()
+        here = filter(self._is_left_here, local_storage(self.project.home).names())
+        if (name := next(here, None)) and not storage.names():
+            raise _not_migrated(name)
         return storage
+
+    def storage_of(self, name: str) -> Storage:
+        """A new record beside a local one would use its tags again, and forget its rollbacks."""
+        storage = super().storage()
+        if self._is_left_here(name) and name not in storage.names():
+            raise _not_migrated(name)
+        return storage
+
+    def _is_left_here(self, name: str) -> bool:
+        return self.registry.catalog and Catalog(self, name, local_storage(self.project.home)).ledger() != Ledger()
 
     @property
     def shares_builds(self) -> bool:
@@ -91,13 +105,15 @@ class PushedContainer(Container):
         return super().boot(artifact, plan, progress)
 
     def replicate(self, name: str, tag: str, artifact: Artifact, progress: Progress) -> Artifact:
+        if not self.registry.catalog and (aws := self.project.settings.aws):
+            refuse_review_promotion(aws)  # the review catalog has no channels, and the tags are the released one's
         repository = self.repository(name)
         digest = artifact.copies.get(repository.name)
         if digest and repository.digest_before_push(digest):
             return artifact
         digest = repository.digest_before_push(tag) or self._push(repository, tag, artifact, progress)
         self._require_image(repository, tag, digest, artifact)
-        catalog = Catalog(self, name)
+        catalog = Catalog(self, name, self._shared)
         if release := catalog.ledger().release(tag):
             annotations = manifests.annotations_of(catalog.get(Recipe, release.recipe), release)
             try:

@@ -58,6 +58,8 @@ def registry_error(doing: str, repository: str, said: str) -> ToolError:
     fix = f"check that {host} can be reached, and `repository` under [registry]"
     if ("credential" in words and "helper" in words) or "docker-credential-" in reason:
         return ToolError(problem, fix="install the credential helper that your login names, or correct that name")
+    if "immutable" in words:
+        return ToolError(problem, fix="let that tag be overwritten; docs/registry.md says which tags must be mutable")
     if _DENIED.search(words):
         return DeniedError(problem, fix=f"sign in with the right to push: podman login {host}")
     if "HTTP response to HTTPS" in reason or "x509" in reason:

@@ -120,12 +120,20 @@ class RegistryCatalog(Storage):
         except (KeyError, TypeError, ValueError):
             raise self._foreign(stem) from None
 
+    def _last(self, stem: str, number: int, digest: str) -> tuple[int, str]:
+        """In steps that double, since a registry with immutable tags keeps STEM at the first version for ever."""
+        step = 1
+        while step:
+            if found := self._repository.digest(f"{stem}.{number + step}"):
+                number, digest, step = number + step, found, 2 * step
+            else:
+                step //= 2
+        return number, digest
+
     def read(self, key: str) -> tuple[bytes, str] | None:
         stem, (known, data) = _stem(key), self._latest.get(key, (0, b""))
         with self._reading():
-            number, digest = (known, "") if known else self._recent(stem)
-            while following := self._repository.digest(f"{stem}.{number + 1}"):
-                number, digest = max((number + 1, following), self._recent(stem))
+            number, digest = self._last(stem, *((known, "") if known else self._recent(stem)))
             if number > known:
                 if (found := self._file(digest)) is None:
                     raise InputError("it is gone", where=self._repository.reference(digest), fix=_RESTORE)
