@@ -1,5 +1,6 @@
 """Locks and exports from a channel and an index on loopback: what is tried, what is blamed, and the pins."""
 
+import json
 import shutil
 
 import pytest
@@ -139,6 +140,18 @@ def table(packages, wheels):
     return "\n".join([r"# packages in environment at C:\envs\test:", "# Name  Version  Build  Channel", *rows])
 
 
+def micromamba_explicit(packages, wheels):
+    """It has neither the platform nor @EXPLICIT."""
+    urls = explicit(packages, wheels).partition("@EXPLICIT")[2].replace("/noarch/", "/win-64/", 1)
+    return f'List of packages in environment: "C:/envs/test"\n\n{urls}'
+
+
+def as_json(packages, wheels):
+    pip = {"pip": [f"{n}=={v}" for n, v in wheels.items()]}
+    listed = [*(f"{n}={v}=0" for n, v in packages.items()), pip]
+    return json.dumps({"dependencies": listed, "log_history": [], "name": "", "prefix": "C:/envs/test"}, indent=4)
+
+
 def export(project, form, old=OLD, new=NEW):
     for name, packages, version in (("old.txt", old, "1.0"), ("new.txt", new, "2.0")):
         text = form(packages, {"client": version, "url": version, "my-project": f"{version}.dev0"})
@@ -146,14 +159,15 @@ def export(project, form, old=OLD, new=NEW):
     return "old.txt", "new.txt"
 
 
-@pytest.mark.parametrize("form", [explicit, environment, no_builds, table])
+@pytest.mark.parametrize("form", [explicit, micromamba_explicit, environment, no_builds, table, as_json])
 def test_each_form_of_export_gives_the_same_culprit(project, unbuilt, form):
     found = unbuilt.bisect(has("llvm-openmp"), *export(project, form))
     (culprit,) = found.culprits
     assert [link.name for link in (*culprit.pulled_in_by, culprit)] == ["pillow", "libimagequant", "llvm-openmp"]
-    assert (found.target, found.changes) == ("wine", 5 if form is explicit else 7)
+    has_wheels = form not in (explicit, micromamba_explicit)
+    assert (found.target, found.changes) == ("wine", 7 if has_wheels else 5)
     assert "pillow==8.4" in found.pin
-    assert ["no wheel of my-project" in note for note in found.notes] == ([] if form is explicit else [True, True])
+    assert ["no wheel of my-project" in note for note in found.notes] == ([True, True] if has_wheels else [])
     assert all(has("pip")(recipe) for recipe in unbuilt.tried if has("url")(recipe))
 
 
@@ -167,6 +181,8 @@ def test_an_export_goes_into_the_image_of_the_lock_at_the_other_end(project, unb
     ("old", "new", "said"),
     [
         ("pillow=9.0=0", "pillow=9.9=0", r"new.txt:\d+: conda-forge has no pillow 9.9 for win-64"),
+        ("pillow=9.0=0", "defaults::pillow=9.9=0", "Anaconda's own channels are not used"),
+        ("- pip:", "- pip:\n  - url @ file:///D:/bld/url_1784935130617/work", "`pip freeze` does not give its version"),
         ("pillow=9.0=0", "pillow>=9", r"new.txt:\d+: pillow has no exact version"),
         (r"prefix: C:\envs\test", "- libcxx=1=0", "new.txt: is for osx-64, which cibake cannot run"),
         (r"prefix: C:\envs\test", "- libgcc-ng=1=0", "new.txt: is for linux-64, but the other end"),

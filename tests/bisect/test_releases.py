@@ -233,6 +233,19 @@ def test_a_flaky_job_is_repeated(unbuilt, variables, flakiness):
     assert any("Raise --repeat" in note for note in found.notes) == ("anyway" not in flakiness)
 
 
+def test_a_failure_that_only_a_mixture_has_is_told_from_the_one_on_bad(unbuilt, variables):
+    def mixed(recipe):
+        return "V0" in recipe.spec.env and "V7" not in recipe.spec.env
+
+    def output(recipe):
+        return "dtype size changed" if mixed(recipe) else f"1 failed in 0.{len(recipe.spec.env)}s"
+
+    found = unbuilt.bisect(lambda recipe: mixed(recipe) or variables(recipe), *ENDS, output=output)
+    assert [each.name for each in found.culprits] == ["env.V0", "env.V5"]
+    assert "On app:1-2 the job fails in another way" in as_text(found)
+    assert unbuilt.bisect(variables, *ENDS, output=lambda recipe: f"1 failed in 0.{len(recipe.spec.env)}s").notes == []
+
+
 def test_a_trial_that_cannot_be_built_is_worked_around_but_an_end_or_a_full_disk_is_an_error(unbuilt, variables):
     def needing(user, needed, problem="the step failed"):
         def fails(recipe):

@@ -23,10 +23,11 @@ class Unbuilt:
         while len(trial.statuses) < job.repeat and not enough(trial):
             status = int(bool(self._fails(recipe)))
             trial = trial.model_copy(update={"statuses": [*trial.statuses, status]})
-        return trial.model_copy(update={"output": self._output if trial.failures else ""})
+        output = self._output(recipe) if callable(self._output) else self._output
+        return trial.model_copy(update={"output": output if trial.failures else ""})
 
     def bisect(self, fails, good="old.lock", bad="images/app.lock", output="", **options):
-        """`fails` is given each trial's recipe."""
+        """`fails` is given each trial's recipe, and so is `output` if it is a function."""
         self._fails, self._output = fails, output
         return api.bisect(good, bad, ["check"], project=self.scratch.project, **options)
 

@@ -41,6 +41,8 @@ from cibake.targets.registry import choose_target
 
 NO_NAME = "bisect"  # of an image that has no spec
 _PYPI_NAMES: dict[str, str] = read_table("pypi_names")
+_BUILT_BY_CONDA = re.compile(r"@ file:///.*_\d{10,}/work\b")  # the folder in which the channel built it
+_ABOUT_THE_EXPORT = re.compile(r'"?(prefix|log_history)"?:')
 _EXPORT = "give the output of `conda list --explicit`, `conda env export` or `conda list`"
 
 
@@ -75,9 +77,7 @@ def with_export(
         raise InputError(problem, where=shown, fix="give two for the same platform")
     if loose := next((each for each in listing.packages if not (_version(each) or each.url)), None):
         raise InputError(f"{loose.name} has no exact version", where=loose.where, fix=_EXPORT)
-    notes += [
-        f"{each.where} is left out: {each.reason}." for each in listing.skipped if not each.text.startswith("prefix:")
-    ]
+    notes += _left_out(listing)
     document = document_of(recipe)["spec"]
     sources = _sources(listing, document.setdefault("sources", {}))
     document |= {
@@ -97,6 +97,14 @@ def with_export(
     payloads.sort(key=lambda payload: (payload.group, payload.kind, payload.name))
     lock = recipe.lock.model_copy(update={"payloads": payloads, "asked": asked})
     return recipe.model_copy(update={"spec": validated(document, shown), "lock": lock})
+
+
+def _left_out(listing: PackageList) -> list[str]:
+    if hidden := next((each for each in listing.skipped if _BUILT_BY_CONDA.search(each.text)), None):
+        problem = "conda installed this package, so `pip freeze` does not give its version"
+        raise InputError(problem, where=hidden.where, fix=_EXPORT)
+    lines = (each for each in listing.skipped if not _ABOUT_THE_EXPORT.match(each.text))
+    return [f"{each.where} is left out: {each.reason}." for each in lines]
 
 
 def _version(listed: Listed) -> str | None:
@@ -150,6 +158,8 @@ def _conda_payloads(context: Context, listing: PackageList, sources: dict[str, s
         labels = some(f"{each.name} {_version(each)}" for each in missing)
         problem = f"{some(places[missing[0]])} has no {labels} for {context.spec.conda_subdir}"
         fix = "name its channel, as in CHANNEL::NAME, or delete its line from both files if the job does not need it"
+        if any(ANACONDAS_OWN.fullmatch(each) for each in (missing[0].channel or "", *listing.channels)):
+            fix = f"Anaconda's own channels are not used: export environments from conda-forge, or {fix}"
         raise InputError(problem, where=missing[0].where, fix=fix)
     if replaced := [each.name for each in packages if each.build and each not in exact]:
         notes.append(f"The exported build of {some(replaced)} is not on offer, so another of that version is used.")

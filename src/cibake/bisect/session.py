@@ -76,7 +76,7 @@ class Session:
         ranked, named = rank_for_job(self._changes, of_section(self._ends.recipes[BAD].lock), text)
         search = Search(ranked, needs, fails, self._accepts, likely=max(named, 1))
         causes, confirmed = search.run()
-        return self._result(search, causes, confirmed, threshold)
+        return self._result(search, causes, confirmed, threshold, bad)
 
     def _accepts(self, chosen: Changes) -> bool:
         """Whether `cibake lock` would: the spec is valid, and breaks no rule such as that between CUDA and GCC."""
@@ -148,7 +148,9 @@ class Session:
                 fix = "look at what no lock pins: the content of `files` and roles, and what steps download."
                 raise RefusedError(problem, fix=f"{fix} If the job is flaky, raise --repeat")
 
-    def _result(self, search: Search, causes: list[Cause], confirmed: bool, threshold: Threshold) -> Bisection:
+    def _result(
+        self, search: Search, causes: list[Cause], confirmed: bool, threshold: Threshold, bad: Trial
+    ) -> Bisection:
         culprits, pins = [], Pins(self._difference, self._changes, search.users, self._job.command)
         for number, cause in enumerate(causes, 1):
             pins.undo(cause)
@@ -162,6 +164,11 @@ class Session:
             notes.append(f"{count(len(unbuilt), 'trial')} could not be built; see {unbuilt[0].log}.")
         failure = self._journal.find(causes[0].tried)
         assert failure
+        if _symptom(failure) != _symptom(bad):  # a mixture can break by itself, as when a wheel understates its bounds
+            notes.append(
+                f"On {self._ends.labels[BAD]} the job fails in another way ({bad.log}), "
+                "so the first change named may break it only beside the old versions of the others."
+            )
         return Bisection(
             good=self._ends.labels[GOOD],
             bad=self._ends.labels[BAD],
@@ -182,6 +189,12 @@ class Session:
 def _broken_rules(recipe: Recipe) -> set[str]:
     spec = recipe.spec.model_copy(update={"waivers": []})
     return {verdict.rule for verdict in judge(spec, recipe.target, recipe.lock, on=today()) if verdict.stops}
+
+
+def _symptom(trial: Trial) -> tuple[int | None, list[str]]:
+    """The status and the last line, without the words that may hold a time, a version or an address."""
+    status = next(status for status in trial.statuses if status != 0)
+    return status, [re.sub(r"\S*\d\S*", "", line) for line in last_lines(trial)[-1:]]
 
 
 def _quoted(trial: Trial) -> str:

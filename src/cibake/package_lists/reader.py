@@ -15,6 +15,7 @@ from cibake.package_lists.toml_lines import Table
 _ENVIRONMENT = re.compile(r"""(?m)^[ \t{]*["']?(dependencies|channels)["']?\s*:""")
 _LISTING = re.compile(
     r"(?m)^[ \t]*(@EXPLICIT|#\s*platform: \w+-\w+|# packages in environment|(#\s*)?Name\s+Version\s+Build"
+    r"|List of packages in environment|\w+://\S+\.conda(#\S*)?\s*$"
     r"|(\S+::)?[\w.+-]+=\d[\w.*+!]*(=\S+)?\s*(#.*)?$|[\w/-]+::\w)"
 )
 _MANIFEST = re.compile(r"(?m)^[ \t]*\[(workspace|project|build-system|dependency-groups|tool\.(pixi|poetry))[\].]")
