@@ -3,8 +3,10 @@
 import base64
 import itertools
 import json
+import shutil
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +23,9 @@ from cibake.api.sharing import share
 from cibake.base.errors import InputError, RefusedError, ToolError
 from cibake.base.progress import SILENT
 from cibake.catalog.channels import rollback
+from cibake.project import cache_folder
 from cibake.records.ledger import Ledger
+from cibake.starter.pipelines import render_pipeline
 from cibake.targets.container import manifests
 from cibake.targets.container.registry import Repository
 from cibake.targets.container.registry_catalog import RegistryCatalog
@@ -96,6 +100,26 @@ def test_a_second_machine_with_an_empty_home_rolls_back_and_collects(site, tmp_p
     assert set(remote.tags()) == {good, "stable"}
     assert not any(map(remote.digest, doomed))
     assert shelf.catalog.removed(bad).artifact.copies == {remote.name: digest}
+
+
+def test_a_pipelines_rollback_gets_skopeo_by_its_hash_and_needs_no_package_manager(site, tmp_path):
+    cache, site = str(cache_folder()), site()
+    shelf = Containers(site.project())
+    good, _ = shelf.promoted(2)
+    job, commit = site.machine("job"), "a" * 40
+    script = render_pipeline("gitlab", aws=False, registry=job.project.settings.registry)["ci/install-cibake.sh"]
+    installed = job.root / "cibake-installs" / commit  # as if the script had installed cibake itself
+    job.write(installed / "complete", "")
+    job.write(installed / "bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n').chmod(0o755)
+    (bare := tmp_path / "bare").mkdir()
+    for name in ("sh", "mkdir", "flock"):
+        (bare / name).symlink_to(shutil.which(name))
+    env = {"PATH": str(bare), "XDG_CACHE_HOME": str(job.root), "CIBAKE_CACHE": cache}
+    env["CIBAKE_SOURCE"] = f"git+https://example.com/cibake@{commit}"
+    said = subprocess.check_output(["sh", job.write("install.sh", script), "channels"], cwd=job.root, env=job.env | env)
+    job.env["PATH"] = said.decode().strip()
+    assert job.json("rollback", NAME)["tag"] == good
+    assert served(f"{site.root}/{NAME}", "stable") == shelf.release(good).artifact.fingerprint
 
 
 def test_a_pushed_image_has_annotations_an_sbom_and_a_report(site, monkeypatch):

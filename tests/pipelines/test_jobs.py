@@ -26,7 +26,8 @@ printf '%s\\0' "${{0##*/}}" "$@" >> "$CALLS"
 printf '\\1' >> "$CALLS"
 case "${{0##*/}} $1" in
   "cibake ${{FAILS:-}}") exit 1 ;;
-  "cibake image") echo {RELEASE} > release.txt ;;
+  "cibake image") [ "$3" != --ref-file ] || echo {RELEASE} > "$4" ;;
+  "cibake shell") find . -maxdepth 1 -type f -exec sh -c 'echo linux:another > "$1"' sh {{}} \\; ;;  # as a job may
   "cibake lock") echo "${{NEW_LOCK:-old}}" > images/linux.lock ;;
   "cibake diff") echo "cmake moved" ;;
   "gh pr") [ "$2" != "${{FAILS:-}}" ] && {{ [ "$2" != list ] || echo "${{OPEN_REQUEST:-}}"; }} ;;
@@ -49,6 +50,7 @@ class Pipeline:
         for path, text in self.files.items():
             scratch.write(path, text)
         scratch.write("images/linux.lock", "old\n")
+        (folder / "job").mkdir()
         scratch.write("../installer", f"echo {folder / 'bin'}\n")
         for name in ("cibake", "gh", "curl"):
             scratch.write(f"../bin/{name}", RECORDER).chmod(0o755)
@@ -84,7 +86,7 @@ class Pipeline:
         """Whether the jobs passed."""
         env = {
             "PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}",
-            "HOME": str(self.folder),
+            **dict.fromkeys(["HOME", "TMPDIR"], str(self.folder)),
             "CALLS": str(self.folder / "calls"),
             **dict.fromkeys(["CI_PROJECT_DIR", "RUNNER_TEMP"], str(self.folder / "job")),
             **{f"GITHUB_{name}": str(self.folder / name) for name in ("ENV", "OUTPUT", "PATH", "STEP_SUMMARY")},

@@ -39,7 +39,7 @@ _ACTIONS = {
     "download": "actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
     "aws": "aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c # v6.2.3",
 }
-_JOB_IMAGE, _ITS_SKOPEO = "python:3.11-bookworm", "1.9.3"
+_JOB_IMAGE = "python:3.11-bookworm"
 _LOGIN_KEYS = {"docker.io": "https://index.docker.io/v1/"}
 
 # GitHub's own expressions use Jinja's braces.
@@ -86,7 +86,6 @@ def render_pipeline(
         "packages": _system_packages(bool(aws)),
         "actions": _ACTIONS,
         "job_image": _JOB_IMAGE,
-        "skopeo": _ITS_SKOPEO,
         "trial_channel": TRIAL_CHANNEL,
         "folder": _GITLAB,
         "input": "$[[ inputs.{} ]]".format,  # GitLab's own, in the same brackets as ours
