@@ -2,7 +2,8 @@
 
 BIN := .venv/bin
 # Three workers keep two cores busy, since builds spend some of their time waiting.
-PYTEST := $(BIN)/pytest -n 3 --dist loadgroup
+WORKERS := -n 3 --dist loadgroup
+PYTEST := $(BIN)/pytest $(WORKERS)
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest \
 	--generate-hashes --no-header --no-annotate
 IMAGE_COMMANDS := image lock build verify promote rollback run shell
@@ -72,7 +73,8 @@ always: ;
 
 else
 
-.PHONY: help setup lint test test-full test-long test-quick test-cloud test-gpu golden requirements $(IMAGE_COMMANDS)
+.PHONY: help setup lint test test-full test-long test-quick test-cloud test-gpu coverage golden docs requirements
+.PHONY: $(IMAGE_COMMANDS)
 
 help:
 	@echo 'make setup [TARGET=]                          install all that is missing, or what one target needs'
@@ -86,6 +88,8 @@ help:
 	@echo 'make test-full | test-long                    the other tests; those too long for CI'
 	@echo 'make lint | test-quick | test-cloud           one part alone'
 	@echo 'make test-gpu                                 the CUDA and driver checks, on a machine with a GPU'
+	@echo 'make coverage [TESTS=]                        the lines that the tests of CI run, or those of TESTS'
+	@echo 'make docs                                     write docs/reference again'
 	@echo 'make golden                                   record the golden files again'
 	@echo 'make requirements [UPGRADE=1]                 pin the dependencies of pyproject.toml again'
 
@@ -129,6 +133,16 @@ test-cloud:
 test-gpu:
 	@scripts/setup --dev
 	$(PYTEST) --gpu tests/gpu
+
+coverage:
+	@scripts/setup --dev --all --needs vm
+	rm -rf .coverage-data
+	$(BIN)/coverage run -m pytest $(WORKERS) $(or $(call given,TESTS),-m "not long"); status=$$?; \
+		$(BIN)/coverage combine --quiet && $(BIN)/coverage report && exit $$status
+
+docs:
+	@scripts/setup
+	$(BIN)/python scripts/reference.py docs/reference
 
 golden:
 	@scripts/setup --dev --needs ami tests test-cloud

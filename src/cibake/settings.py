@@ -44,19 +44,30 @@ _Root = Annotated[
 class Mirrors(Model):
     """Each overrides what the user's own pip, conda or apt settings choose."""
 
-    pypi: str | None = None
-    conda: str | None = None  # the folder that holds the conda-forge channel
-    debian: str | None = None
-    debian_security: str | None = None
-    ubuntu: str | None = None
-    urls: dict[_Root, _Root] = {}  # for vendors' indexes and files, and `downloads`: a URL's start, and its mirror's
-    ubuntu_ports: str | None = None  # for images that are not x86-64
-    check_valid_until: bool = True  # off for a frozen apt mirror, whose lists have expired
-    almalinux: str | None = None  # the folder that holds 8/ and 9/
-    amazonlinux: str | None = None  # the repository itself, or its mirror.list
-    epel: str | None = None
-    rpm_keys: list[Place] = []  # files with those three's signing keys, relative to the project
-    debian_snapshot: str = "https://snapshot.debian.org"  # empty turns the fallback off
+    pypi: str | None = Field(default=None, description="A PyPI index.")
+    conda: str | None = Field(default=None, description="The folder that holds the conda-forge channel.")
+    debian: str | None = Field(default=None, description="Debian's archive.")
+    debian_security: str | None = Field(
+        default=None, description="Its security archive. Otherwise the host's, or else the one beside `debian`."
+    )
+    ubuntu: str | None = Field(default=None, description="Ubuntu's archive.")
+    urls: dict[_Root, _Root] = Field(
+        default={}, description="For vendors' indexes and files, and `downloads`: a URL's start, and its mirror's."
+    )
+    ubuntu_ports: str | None = Field(default=None, description="Ubuntu's archive for images that are not x86-64.")
+    check_valid_until: bool = Field(
+        default=True, description="Refuse apt lists that have expired. Turn it off for a frozen mirror."
+    )
+    almalinux: str | None = Field(default=None, description="The folder that holds 8/ and 9/.")
+    amazonlinux: str | None = Field(default=None, description="The repository itself, or its mirror.list.")
+    epel: str | None = Field(default=None, description="EPEL's archive.")
+    rpm_keys: list[Place] = Field(
+        default=[], description="Files with those three's signing keys, relative to the project."
+    )
+    debian_snapshot: str = Field(
+        default="https://snapshot.debian.org",
+        description="Where to look for a package that Debian has dropped. Empty turns that off.",
+    )
 
 
 _HOST = r"(localhost(:\d+)?|[a-z0-9-]+((\.[a-z0-9-]+)+(:\d+)?|:\d+))"
@@ -68,9 +79,15 @@ _REPOSITORY = matching(
 
 
 class Registry(Model):
-    repository: Annotated[str, _REPOSITORY]  # each image's name is added to it
-    prune: bool = False  # whether gc deletes there too: nothing shows who still pulls an old release
-    catalog: bool = False  # whether the catalog of containers is kept there too, for every machine to use
+    repository: Annotated[str, _REPOSITORY] = Field(
+        description="A registry and a path in it. Each image's name is added to it."
+    )
+    prune: bool = Field(
+        default=False, description="Let gc delete there too. Nothing shows who still pulls an old release."
+    )
+    catalog: bool = Field(
+        default=False, description="Keep the catalog of containers there too, for every machine to use."
+    )
 
 
 Region = Annotated[str, matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "a region", "write it as in us-east-1")]
@@ -105,8 +122,8 @@ def _narrow_block(block: str) -> str:
 
 
 class ArmInstances(Model):
-    instance_type: str = "m7g.xlarge"
-    gpu_instance_type: str = "g5g.xlarge"
+    instance_type: str = Field(default="m7g.xlarge", description="Builds and verifies.")
+    gpu_instance_type: str = Field(default="g5g.xlarge", description="Verifies an image with CUDA or a driver.")
 
 
 def _switch(value: object) -> object:
@@ -115,10 +132,19 @@ def _switch(value: object) -> object:
 
 
 class FastLaunch(Model):
-    channels: list[Name] = ["stable"]
-    images: list[Name] | None = None  # by default every Windows image
-    snapshots: PositiveInt = 5  # kept ready for each AMI
-    parallel_launches: Annotated[int, Field(ge=6)] = 6  # of the instances that prepare them
+    channels: list[Name] = Field(
+        default=["stable"],
+        description="The channels that it follows. With canary too, snapshots are ready before stable moves.",
+    )
+    images: list[Name] | None = Field(
+        default=None, description="The images that get it. By default, every Windows image."
+    )
+    snapshots: PositiveInt = Field(
+        default=5, description="Kept ready for each AMI. A launch uses one up, and without one it starts as usual."
+    )
+    parallel_launches: Annotated[int, Field(ge=6)] = Field(
+        default=6, description="The instances that prepare one AMI's snapshots."
+    )
 
 
 _Principal = Annotated[
@@ -135,35 +161,84 @@ _Principal = Annotated[
 class Aws(Model):
     role: ClassVar[str] = "release"  # the one of the stack's roles that builds in this catalog
 
-    region: Region  # where images are built and verified
-    regions: list[Region] = []  # further regions that channels serve
-    profile: str | None = None  # otherwise boto3's usual credentials
-    bucket: BucketName  # holds the catalog and the staged payloads
-    prefix: Prefix = "cibake"  # of the bucket's keys and the parameters' names
+    region: Region = Field(description="Where images are built and verified.")
+    regions: list[Region] = Field(
+        default=[],
+        description="Further regions. Promotion copies the AMI to each, and each has the channel's parameter.",
+    )
+    profile: str | None = Field(
+        default=None, description="An AWS profile. Otherwise boto3 finds credentials in its usual way."
+    )
+    bucket: BucketName = Field(description="A bucket in `region`, for the catalog and the staged payloads.")
+    prefix: Prefix = Field(
+        default="cibake",
+        description="Starts the bucket's keys, and the names of parameters and AMIs. Each catalog needs its own.",
+    )
 
-    instance_type: str = "m6i.xlarge"
-    gpu_instance_type: str = "g4dn.xlarge"
-    aarch64: ArmInstances = ArmInstances()  # the same two, for images of that architecture
-    subnet: str | None = None
-    security_groups: list[str] = []  # in place of a temporary one
-    allow: list[Annotated[str, AfterValidator(_narrow_block)]] = []  # the CIDR blocks that the temporary group admits
-    address_service: str = "https://checkip.amazonaws.com"  # tells this machine its address, when `allow` is empty
-    private_ip: bool = False
-    instance_profile: str | None = None
-    volume_size: PositiveInt | None = None  # in GiB
-    volume_type: str = "gp3"
-    volume_throughput: Annotated[int, Field(ge=125, le=1000)] | None = None  # in MiB/s; Packer 1.9.5 takes no more
-    volume_initialization_rate: Annotated[int, Field(ge=100, le=300)] | None = None  # in MiB/s
-    encrypt: bool = False
-    kms_keys: dict[Region, str] = {}
-    boot_timeout: PositiveInt | None = None  # seconds for an instance to let cibake in
-    instance_lifetime: Annotated[int, Field(gt=0, le=30 * 86400)] = 12 * 3600  # seconds, after which one ends itself
-    linux_login: str | None = None  # for a base of the team's own whose cloud-init makes another account
-    windows_transport: Literal["ssh", "winrm"] = "ssh"
-    stages: bool | None = None  # whether to save a stage as an AMI; by default, only after the slowest installs
-    tags: dict[TagKey, TagValue] = {}
-    fast_launch: Annotated[FastLaunch | None, BeforeValidator(_switch)] = None
-    share_with: list[_Principal] = []
+    instance_type: str = Field(default="m6i.xlarge", description="Builds and verifies.")
+    gpu_instance_type: str = Field(
+        default="g4dn.xlarge",
+        description="Verifies CUDA or a driver, and builds Windows with a driver, unless the spec names a type.",
+    )
+    aarch64: ArmInstances = Field(default=ArmInstances(), description="The same two, for images of that architecture.")
+    subnet: str | None = Field(
+        default=None,
+        description="By default, one of the default VPC. It must reach S3, and for Visual Studio the internet.",
+    )
+    security_groups: list[str] = Field(
+        default=[], description="Ids of your own, in place of a temporary group and `allow`."
+    )
+    allow: list[Annotated[str, AfterValidator(_narrow_block)]] = Field(
+        default=[],
+        description="CIDR blocks that may reach an instance. By default this machine, or with `private_ip` the VPC.",
+    )
+    address_service: str = Field(
+        default="https://checkip.amazonaws.com",
+        description="Tells this machine its address. It is asked only when `allow` is needed and empty.",
+    )
+    private_ip: bool = Field(
+        default=False,
+        description="Connect to the private address. In a named `subnet`, the instance then gets no public one.",
+    )
+    instance_profile: str | None = Field(
+        default=None, description="A profile's name. cibake's own steps need no credentials in the instance."
+    )
+    volume_size: PositiveInt | None = Field(
+        default=None, description="In GiB. By default 30 on Linux and 100 on Windows, or the base's if that is larger."
+    )
+    volume_type: str = Field(default="gp3", description="Of the root volume.")
+    volume_throughput: Annotated[int, Field(ge=125, le=1000)] | None = Field(
+        default=None, description="In MiB/s, in place of gp3's 125. Packer 1.9.5 takes no more than 1000."
+    )
+    volume_initialization_rate: Annotated[int, Field(ge=100, le=300)] | None = Field(
+        default=None, description="In MiB/s, at which EBS fills the volume of a verification or a `run`, for a charge."
+    )
+    encrypt: bool = Field(default=False, description="Encrypt with each region's default EBS key.")
+    kms_keys: dict[Region, str] = Field(
+        default={}, description="A key for each region, as an id, alias or ARN. It implies encryption there."
+    )
+    boot_timeout: PositiveInt | None = Field(
+        default=None, description="Seconds to wait for a connection. By default 600 on Linux and 1800 on Windows."
+    )
+    instance_lifetime: Annotated[int, Field(gt=0, le=30 * 86400)] = Field(
+        default=12 * 3600, description="Seconds after which a temporary instance ends itself."
+    )
+    linux_login: str | None = Field(
+        default=None,
+        description="The account to which a base's cloud-init gives the key. By default admin, ubuntu or ec2-user.",
+    )
+    windows_transport: Literal["ssh", "winrm"] = Field(default="ssh", description="How a Windows instance is reached.")
+    stages: bool | None = Field(
+        default=None,
+        description="Whether to save stages as AMIs. By default, after Visual Studio, a driver, CUDA or early steps.",
+    )
+    tags: dict[TagKey, TagValue] = Field(default={}, description="Added to everything that cibake makes.")
+    fast_launch: Annotated[FastLaunch | None, BeforeValidator(_switch)] = Field(
+        default=None, description="EC2 Fast Launch for Windows images: `true`, or a table."
+    )
+    share_with: list[_Principal] = Field(
+        default=[], description="Accounts, organizations and units that may use the channels."
+    )
 
     @model_validator(mode="after")
     def _agrees(self) -> Self:
@@ -201,36 +276,55 @@ class _ReviewAws(Aws):
 
 
 class Containers(Model):
-    engine: Literal["podman", "docker"] | None = None  # by default Podman, unless only Docker is installed
+    engine: Literal["podman", "docker"] | None = Field(
+        default=None, description="By default Podman, unless only Docker is installed."
+    )
 
 
 class Vm(Model):
-    accelerator: Literal["kvm", "tcg"] | None = None  # by default KVM, if a trial shows that it works
-    cpus: Annotated[int, Field(ge=1, le=255)] | None = None  # by default up to four with KVM, and one with TCG
-    memory: Annotated[int, Field(ge=512)] = 4096  # in MiB
-    disk_size: Annotated[int, Field(ge=2, le=2047)] = 30  # in GiB
-    boot_timeout: PositiveInt | None = None  # seconds for a VM to let cibake in
-    network: bool | None = None  # whether a VM has a route out; by default, only while a spec's own steps run
+    accelerator: Literal["kvm", "tcg"] | None = Field(
+        default=None, description="By default KVM, if a trial shows that it works."
+    )
+    cpus: Annotated[int, Field(ge=1, le=255)] | None = Field(
+        default=None, description="By default up to four with KVM, and one with TCG."
+    )
+    memory: Annotated[int, Field(ge=512)] = Field(default=4096, description="In MiB.")
+    disk_size: Annotated[int, Field(ge=2, le=2047)] = Field(
+        default=30, description="In GiB. The file holds only what is used."
+    )
+    boot_timeout: PositiveInt | None = Field(
+        default=None, description="Seconds to wait for a connection. By default 300 with KVM and 1800 with TCG."
+    )
+    network: bool | None = Field(
+        default=None,
+        description="Whether VMs have a route out. By default only a builder with roles, steps or installers has.",
+    )
 
 
 class Retention(Model):
     """What gc keeps of each image, besides all that is in use."""
 
-    keep_builds: NonNegativeInt = 3  # the newest
-    keep_rollbacks: NonNegativeInt = 3  # the releases that so many rollbacks of a channel would reach
-    keep_days: NonNegativeInt = 7  # all that was built, or left a channel, so lately
-    cache_limit: Size = "20GB"  # of the cache, which all of a user's projects share
+    keep_builds: NonNegativeInt = Field(default=3, description="Each image's newest builds.")
+    keep_rollbacks: NonNegativeInt = Field(default=3, description="What so many rollbacks of each channel would reach.")
+    keep_days: NonNegativeInt = Field(default=7, description="What was built, or left a channel, in so many days.")
+    cache_limit: Size = Field(
+        default="20GB", description='That much of the cache, which all of a user\'s projects share. "none" is no limit.'
+    )
 
 
 class Settings(Model):
-    mirrors: Mirrors = Field(default_factory=Mirrors)
-    aws: Aws | None = None
-    container: Containers = Field(default_factory=Containers)
-    vm: Vm = Field(default_factory=Vm)
-    registry: Registry | None = None
-    gc: Retention = Field(default_factory=Retention)
-    packer_source: dict[str, dict[Variable, Any]] = {}  # further arguments of Packer's source block, by target
-    packer: Place | None = None  # a Packer of the user's own, in place of the one that cibake fetches
+    mirrors: Mirrors = Field(default_factory=Mirrors, description="Where packages come from.")
+    aws: Aws | None = Field(default=None, description="Makes `ami` the default target, and keeps the catalog in S3.")
+    container: Containers = Field(default_factory=Containers, description="The `container` target.")
+    vm: Vm = Field(default_factory=Vm, description="The `vm` target.")
+    registry: Registry | None = Field(default=None, description="Where containers are pushed.")
+    gc: Retention = Field(default_factory=Retention, description="What `cibake gc` keeps.")
+    packer_source: dict[str, dict[Variable, Any]] = Field(
+        default={}, description="Further arguments of Packer's source block, by target."
+    )
+    packer: Place | None = Field(
+        default=None, description="A Packer of your own, in place of the one that cibake fetches."
+    )
 
 
 def read_settings(path: Path) -> Settings:

@@ -1,8 +1,5 @@
 import ast
-import re
-from pathlib import Path
 
-import pytest
 from support.breaking import report_of
 from support.local_guest import payload, recipe_of
 
@@ -94,9 +91,3 @@ def test_the_table_lists_exactly_the_shipped_tests():
         if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")
     }
     assert tests == set(shipped_checks())
-
-
-@pytest.mark.parametrize("check", shipped_checks())
-def test_the_manual_has_one_row_for_each_check(check):
-    manual = (Path(__file__).parents[2] / "docs/checks.md").read_text()
-    assert len(re.findall(rf"^\| `{re.escape(check)}` \|", manual, re.MULTILINE)) == 1

@@ -14,6 +14,9 @@ from support.pipelines import SITES
 from cibake.base.errors import InputError
 from cibake.starter.pipelines import KINDS, child_pipeline, render_pipeline
 
+REPOSITORY = Path(__file__).parents[2]
+ZIZMOR = [Path(sys.executable).with_name("zizmor"), "--offline", "--persona=pedantic", "--strict-collection"]
+
 
 @pytest.fixture(scope="module")
 def linters(tmp_path_factory):
@@ -40,10 +43,9 @@ def inject(folder):
 @pytest.mark.parametrize("site", SITES)
 def test_zizmor_finds_nothing_and_would_see_an_injection(tmp_path, site):
     write(tmp_path, "github", site)
-    zizmor = [Path(sys.executable).with_name("zizmor"), "--offline", "--persona=pedantic", "--strict-collection", "."]
-    assert complaints(tmp_path, *zizmor) is None
+    assert complaints(tmp_path, *ZIZMOR, ".") is None
     inject(tmp_path)
-    assert "template-injection" in complaints(tmp_path, *zizmor)
+    assert "template-injection" in complaints(tmp_path, *ZIZMOR, ".")
 
 
 @pytest.mark.slow
@@ -55,6 +57,17 @@ def test_actionlint_accepts_the_workflows_and_would_see_an_injection(tmp_path, l
     assert complaints(tmp_path, *actionlint, "-shellcheck", linters["shellcheck"]) is None
     inject(tmp_path)
     assert "untrusted" in complaints(tmp_path, *actionlint, "-shellcheck=")
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("linters")
+def test_both_accept_cibakes_own_workflow(linters):
+    workflow = ".github/workflows/test.yml"
+    assert complaints(REPOSITORY, *ZIZMOR, workflow) is None
+    assert (
+        complaints(REPOSITORY, linters["actionlint"], "-pyflakes=", "-shellcheck", linters["shellcheck"], workflow)
+        is None
+    )
 
 
 @pytest.mark.slow

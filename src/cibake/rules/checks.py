@@ -107,6 +107,7 @@ _CONDITIONS: dict[str, Callable[[Plan], bool]] = {
 
 
 class Check(Model):
+    catches: str
     each: str
     needs: str | None = None
     optional_without: str | None = None

@@ -28,10 +28,12 @@ _Label = Annotated[
 
 
 class Container(Model):
-    entrypoint: Words = Field(default=None, description="In place of the base's. An empty list removes it.")
+    entrypoint: Words = Field(
+        default=None, description="In place of the base's entrypoint and `cmd`. An empty list removes it."
+    )
     cmd: Words = Field(default=None, description="The default command, or the entrypoint's default arguments.")
     workdir: _Workdir | None = Field(default=None, description="Where it starts, in place of the job's home.")
-    labels: dict[_Label, Line] = {}
+    labels: dict[_Label, Line] = Field(default={}, description="Added to the base's labels.")
     keep: list[Literal["user", "workdir"]] = Field(default=[], description="What stays as `base.image` has it.")
 
     @model_validator(mode="after")

@@ -108,10 +108,10 @@ def system_packages(manager: str) -> Any:
 class Environment(Entry):
     """A conda environment, with pip packages on top."""
 
-    python: Version | None = None
-    conda: CondaPackages = []
-    pip: PipPackages = []
-    imports: list[Module] = []
+    python: Version | None = Field(default=None, description="Its Python's version.")
+    conda: CondaPackages = Field(default=[], description="Its conda packages.")
+    pip: PipPackages = Field(default=[], description="Its pip packages.")
+    imports: list[Module] = Field(default=[], description="Modules that must import in it.")
     prefix: Place | None = Field(default=None, description="Where it is installed.")
 
     @model_validator(mode="after")
@@ -122,12 +122,18 @@ class Environment(Entry):
 
 
 class Cuda(Entry):
-    version: Version
-    components: list[CudaComponent] = Field(default=["nvcc", "cudart"], min_length=1)
-    cudnn: Version | None = None
-    nccl: Version | None = None
-    default: bool = Field(default=False, description="The toolkit on PATH. Otherwise the first one is.")
-    prefix: Place | None = None
+    version: Version = Field(description="The toolkit's release, 11.8 or later. Every component comes from it.")
+    components: list[CudaComponent] = Field(
+        default=["nvcc", "cudart"], min_length=1, description="The parts to install, or `all`."
+    )
+    cudnn: Version | None = Field(
+        default=None, description="cuDNN's version, if it is wanted. On Windows, cuDNN 8 brings zlibwapi.dll."
+    )
+    nccl: Version | None = Field(default=None, description="NCCL's version, if it is wanted. It is for Linux.")
+    default: bool = Field(
+        default=False, description="Make this the toolkit on PATH and in CUDA_PATH. Otherwise the first one is."
+    )
+    prefix: Place | None = Field(default=None, description="Where it is installed.")
     redist: Url | None = Field(default=None, description="A mirror of NVIDIA's /compute folder, for its archives.")
 
     @field_validator("components", mode="before", json_schema_input_type=list[CudaComponent] | Literal["all"])
@@ -149,17 +155,19 @@ class Cuda(Entry):
 class Download(Entry):
     """An archive, an installer or a single file, from its maker's URL."""
 
-    name: Name
-    url: Url
+    name: Name = Field(description="Names it in the lock and in findings.")
+    url: Url = Field(description="An http, https or file URL.")
     sha256: Sha256 | None = Field(default=None, description="Without it, `cibake lock` pins what it downloads.")
-    version: Line | None = None
-    kind: Literal["archive", "installer", "file"] = "archive"
+    version: Line | None = Field(default=None, description="It is only recorded.")
+    kind: Literal["archive", "installer", "file"] = Field(
+        default="archive", description="Whether it is unpacked, run or copied."
+    )
     to: Place | None = Field(
         default=None, description="The archive's folder, the file's path, or what the installer makes."
     )
     strip: NonNegativeInt = Field(default=0, description="Leading folders to drop from an archive's paths.")
     path: list[Inside] = Field(default=[], description="Folders under `to` that go on PATH.")
-    mode: Mode | None = None
+    mode: Mode | None = Field(default=None, description="The mode of every file.")
     args: list[str] = Field(default=[], description="The installer's arguments.")
     ok_codes: list[int] = Field(default=[0], description="The installer's exit codes that mean success.")
     reboot_codes: list[int] = Field(default=[1641, 3010], description="Those that mean success, with a reboot owed.")
@@ -177,10 +185,10 @@ class Download(Entry):
 
 
 class File(Entry):
-    to: Place
+    to: Place = Field(description="Its path in the image.")
     source: Place | None = Field(default=None, alias="from", description="A file or folder, relative to the spec.")
-    content: str | None = None
-    mode: Mode | None = None
+    content: str | None = Field(default=None, description="Its text, in place of `from`.")
+    mode: Mode | None = Field(default=None, description='Its mode, as in "0755".')
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -191,13 +199,13 @@ class File(Entry):
 
 class Role(Entry):
     role: Place = Field(description="A role's folder relative to the spec, or its name in the project's roles/.")
-    vars: dict[Variable, object] = {}
+    vars: dict[Variable, object] = Field(default={}, description="Its variables, passed as written, with no Jinja.")
 
 
 class Run(Entry):
     """A shell command or a script, run once. By default that is as the administrator, after all else is installed."""
 
-    name: Name
+    name: Name = Field(description="Names it in findings, and for `extends`.")
     command: str = Field(default="", description="The text to run, unless `script` names a file.")
     # The reader puts the file's text in `command`, so that a recipe holds the script itself.
     script: Place | None = Field(default=None, description="A file to run, relative to the spec.")
@@ -207,24 +215,28 @@ class Run(Entry):
     stage: Literal["early", "late"] = Field(
         default="late", description="An early step is cached, and runs before Python and the tools are installed."
     )
-    user: Account | None = Field(default=None, description="The account to run it as.")
-    env: dict[Variable, Line] = Field(default={}, description="Variables for this step alone.")
+    user: Account | None = Field(
+        default=None, description="The account to run it as, in place of root or the administrator."
+    )
+    env: dict[Variable, Line] = Field(default={}, description="Variables for this step alone, on top of the job's.")
     secrets: list[Variable] = Field(
         default=[], description="Variables that it gets from cibake's own environment, and that are never stored."
     )
     ok_codes: list[int] = Field(default=[0], min_length=1, description="The exit codes that mean success.")
-    reboot: bool = Field(default=False, description="Reboot a machine afterwards.")
-    inputs: list[Name] = Field(default=[], description="Downloads of kind `file` that the command uses.")
-    timeout: PositiveInt = 3600
+    reboot: bool = Field(default=False, description="Reboot a machine afterwards, and wait for it.")
+    inputs: list[Name] = Field(
+        default=[], description="Downloads of kind `file` that it uses. Each one's path is in CIBAKE_INPUT_NAME."
+    )
+    timeout: PositiveInt = Field(default=3600, description="Seconds that it may take.")
 
 
 class Source(Model):
     """A package source besides PyPI, conda-forge and the distribution."""
 
-    kind: Annotated[str, one_of(["pypi", "conda", *PACKAGE_MANAGERS])]
-    url: Url
-    suite: Line | None = None
-    components: list[Name] = ["main"]
+    kind: Annotated[str, one_of(["pypi", "conda", *PACKAGE_MANAGERS])] = Field(description="What it serves.")
+    url: Url = Field(description="Its address, without a login.")
+    suite: Line | None = Field(default=None, description="An apt repository's suite.")
+    components: list[Name] = Field(default=["main"], description="An apt repository's components.")
     key: str | None = Field(default=None, description="An apt or dnf repository's signing key, ASCII-armoured.")
     username_env: Variable | None = Field(default=None, description="The variable that holds the user name.")
     password_env: Variable | None = Field(default=None, description="The variable that holds the password or token.")
@@ -241,8 +253,8 @@ class Source(Model):
 class Smoke(Entry):
     """A command that must succeed, run as a job would be."""
 
-    name: Name
-    command: str
+    name: Name = Field(description="Names it in the report.")
+    command: str = Field(description="The text to run, under `sh -e` or cmd.")
     timeout: PositiveInt = Field(default=300, description="Its deadline, in seconds.")
 
 
@@ -250,6 +262,9 @@ class Waiver(Entry):
     """Lets one known failure through, for a time."""
 
     check: Line = Field(description="A check's or a lock-time rule's name, as in libraries.load.")
-    match: Line | None = Field(default=None, description="Only findings whose subject or text holds this.")
-    reason: Line = Field(min_length=1)
-    until: date = Field(description="The last day on which it counts.")
+    match: Line | None = Field(
+        default=None,
+        description="Only findings whose subject, problem, file, packages or details hold this text, in any case.",
+    )
+    reason: Line = Field(min_length=1, description="Shown wherever the finding is.")
+    until: date = Field(description="The last day on which it counts, in UTC.")

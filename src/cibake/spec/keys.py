@@ -52,8 +52,13 @@ _bare_version = BeforeValidator(short_for("version"))
 class Base(Model):
     """An image of the team's own to start from, in place of the stock one for `os`."""
 
-    image: Annotated[str, matching(r"\w[\w.:/@-]*", "an image", "write REGISTRY/NAME:TAG")] | None = None
-    ami: Annotated[str, _an_ami] | None = None
+    image: Annotated[str, matching(r"\w[\w.:/@-]*", "an image", "write REGISTRY/NAME:TAG")] | None = Field(
+        default=None,
+        description="A registry's image, which is locked by digest. It must be the system that `os` names.",
+    )
+    ami: Annotated[str, _an_ami] | None = Field(
+        default=None, description="An AMI's id or SSM parameter. It must be the system that `os` names."
+    )
 
 
 class Glibc(Model):
@@ -61,17 +66,23 @@ class Glibc(Model):
     floor: GlibcVersion | None = Field(default=None, description="The oldest glibc on which its products must run.")
 
 
-class Packages(model_with({name: (system_packages(name), []) for name in PACKAGE_MANAGERS})):  # type: ignore[misc]
-    conda: CondaPackages = []
-    pip: PipPackages = []
+_SYSTEM_PACKAGES = {
+    name: (system_packages(name), Field(default=[], description=f"The system's packages, where it uses {name}."))
+    for name in PACKAGE_MANAGERS
+}
+
+
+class Packages(model_with(_SYSTEM_PACKAGES)):  # type: ignore[misc]
+    conda: CondaPackages = Field(default=[], description="conda packages, for the environment of `tools.python`.")
+    pip: PipPackages = Field(default=[], description="pip packages, on top of those.")
 
 
 class User(Model):
     """The account that jobs run as."""
 
-    name: Account = "ci"
-    uid: PositiveInt | None = None
-    groups: list[Line] = []
+    name: Account = Field(default="ci", description="The account's name. On Windows it may be SYSTEM.")
+    uid: PositiveInt | None = Field(default=None, description="Its user id, on Linux.")
+    groups: list[Line] = Field(default=[], description="Further groups that it is in.")
     sudo: bool = Field(default=False, description="Jobs may sudo without a password. On Windows, an administrator.")
 
 
@@ -86,7 +97,7 @@ class Gpu(Model):
 
 class Windows(Model):
     vc_runtime: bool = Field(default=True, description="Install Microsoft's VC runtime into System32.")
-    long_paths: bool = True
+    long_paths: bool = Field(default=True, description="Allow paths longer than 260 characters.")
     vc_redist: Annotated[MachineVendor | None, _bare_version] = Field(
         default=None, description="The redistributable that a machine takes that runtime from."
     )
@@ -104,47 +115,69 @@ class Windows(Model):
 class SpecKeys(Model):
     """A spec whose keys are each valid. `Spec` adds that they agree."""
 
-    format: Literal[1] = 1
-    description: str | None = None
-    os: Annotated[str, one_of(SYSTEMS)]
-    arch: Annotated[str, one_of(ARCHITECTURES), BeforeValidator(architecture_named)] = DEFAULT_ARCHITECTURE
-    base: Base = Base()
-    sources: dict[Name, Source] = {}
+    format: Literal[1] = Field(default=1, description="The version of the spec's format.")
+    description: str | None = Field(default=None, description="A note for people.")
+    os: Annotated[str, one_of(SYSTEMS)] = Field(description="The operating system.")
+    arch: Annotated[str, one_of(ARCHITECTURES), BeforeValidator(architecture_named)] = Field(
+        default=DEFAULT_ARCHITECTURE,
+        description="The processor. amd64 and arm64 are read as x86_64 and aarch64. Windows is x86_64 only.",
+    )
+    base: Base = Field(default=Base(), description="An image of your own to start from.")
+    sources: dict[Name, Source] = Field(default={}, description="Further indexes, channels and repositories, by name.")
     repositories: list[Line] = Field(default=[], description="dnf repositories to enable, such as crb or epel.")
-    glibc: Annotated[Glibc, _bare_version] = Glibc()
-    tools: Tools = Tools()
-    prefixes: Prefixes = Prefixes()
-    toolcache: Toolcache = Toolcache()
-    cuda: list[Annotated[Cuda, _bare_version]] = []
-    gpu: Gpu = Gpu()
-    driver: Annotated[Driver | None, _bare_version] = None
-    visual_studio: VisualStudio | None = None
+    glibc: Annotated[Glibc, _bare_version] = Field(
+        default=Glibc(), description="The glibc that the image runs, and the oldest that it builds for."
+    )
+    tools: Tools = Field(default=Tools(), description="Python, CMake and other tools on PATH, each with its version.")
+    prefixes: Prefixes = Field(default=Prefixes(), description="Other folders for any of `tools`.")
+    toolcache: Toolcache = Field(default=Toolcache(), description="Versions for GitHub's setup actions to find.")
+    cuda: list[Annotated[Cuda, _bare_version]] = Field(default=[], description="A CUDA toolkit, or a list of them.")
+    gpu: Gpu = Field(default=Gpu(), description="The GPU that jobs use.")
+    driver: Annotated[Driver | None, _bare_version] = Field(default=None, description="NVIDIA's driver.")
+    visual_studio: VisualStudio | None = Field(default=None, description="Visual Studio Build Tools.")
     git: Annotated[Vendor | None, _bare_version] = Field(
         default=None, description="Git for Windows, with its bash and LFS."
     )
-    aws_cli: Annotated[Vendor | None, _bare_version] = None
-    runner: Runner | None = None
-    docker: Annotated[Docker | None, BeforeValidator(short_for("install"))] = None
-    services: list[Annotated[Service, BeforeValidator(short_for("name"))]] = []
+    aws_cli: Annotated[Vendor | None, _bare_version] = Field(default=None, description="AWS CLI 2.")
+    runner: Runner | None = Field(default=None, description="The CI service's agent.")
+    docker: Annotated[Docker | None, BeforeValidator(short_for("install"))] = Field(
+        default=None, description="Docker, on a Linux machine."
+    )
+    services: list[Annotated[Service, BeforeValidator(short_for("name"))]] = Field(
+        default=[], description="Services that do, or do not, start at boot."
+    )
     auto_updates: bool = Field(default=False, description="Leave a machine's automatic updates as its base has them.")
-    packages: Packages = Packages()
+    packages: Packages = Field(default=Packages(), description="System, conda and pip packages.")
     companions: bool = Field(default=True, description="Also lock what the packages need for their ordinary use.")
     imports: list[Module] = Field(default=[], description="Must import: alone, together, and in reverse order.")
-    environments: dict[Name, Environment] = {}
-    downloads: list[Download] = []
-    files: list[File] = []
-    env: dict[Variable, Line] = {}
+    environments: dict[Name, Environment] = Field(
+        default={}, description="Further Python environments, by name. They are not on PATH."
+    )
+    downloads: list[Download] = Field(default=[], description="Archives, installers and files, by URL.")
+    files: list[File] = Field(default=[], description="Files of your own.")
+    env: dict[Variable, Line] = Field(
+        default={},
+        description="Variables for jobs, taken as written. Windows takes an empty one for unset, with a warning.",
+    )
     path: list[Place] = Field(default=[], description="Further folders on PATH, after cibake's own.")
     writable: list[Place] = Field(default=[], description="Trees that jobs may write.")
-    roles: list[Annotated[Role, BeforeValidator(short_for("role"))]] = []
-    run: list[Run] = []
-    user: Annotated[User, BeforeValidator(short_for("name"))] = User()
-    jobs: list[JobName] = Field(default=[], description="How agents start jobs in the image.")
-    container: Container = Container()
-    temp: Temp = Temp()
-    windows: Windows = Windows()
-    smoke: list[Smoke] = []
-    waivers: list[Waiver] = []
+    roles: list[Annotated[Role, BeforeValidator(short_for("role"))]] = Field(
+        default=[], description="Ansible roles of your own."
+    )
+    run: list[Run] = Field(default=[], description="Steps of your own, which follow the roles.")
+    user: Annotated[User, BeforeValidator(short_for("name"))] = Field(
+        default=User(), description="The account that jobs run as."
+    )
+    jobs: list[JobName] = Field(
+        default=[], description="How agents start jobs. Container jobs make a container start as root."
+    )
+    container: Container = Field(default=Container(), description="How a container of the image starts.")
+    temp: Temp = Field(default=Temp(), description="What the temp folders must offer.")
+    windows: Windows = Field(default=Windows(), description="Settings of Windows.")
+    smoke: list[Smoke] = Field(default=[], description="Commands that must succeed on the booted image.")
+    waivers: list[Waiver] = Field(
+        default=[], description="Known failures to let through, each with a reason and an end date."
+    )
 
     _tree: Node | None = PrivateAttr(None)
 

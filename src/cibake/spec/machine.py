@@ -65,8 +65,12 @@ class VisualStudio(MachineVendor):
     """Visual Studio Build Tools, with the C++ workload."""
 
     toolset: str | list[str] = Field(description="One MSVC toolset, or several, in the order of preference.")
-    sdk: Annotated[str, matching(r"10\.0\.\d{5}", "a Windows SDK", 'write it as in "10.0.26100"')]
-    components: list[Annotated[str, matching(r"\w[\w.]*", "a component's id", "copy it from Microsoft's list")]] = []
+    sdk: Annotated[str, matching(r"10\.0\.\d{5}", "a Windows SDK", 'write it as in "10.0.26100"')] = Field(
+        description='The Windows SDK, as in "10.0.26100".'
+    )
+    components: list[Annotated[str, matching(r"\w[\w.]*", "a component's id", "copy it from Microsoft's list")]] = (
+        Field(default=[], description="Further components, by id.")
+    )
     installer_url: Url | None = Field(
         default=None, description="The vs_installer.opc that goes with an exact version's bootstrapper."
     )
@@ -123,7 +127,7 @@ class Driver(MachineVendor):
 class Docker(MachineEntry):
     """The distribution's Docker, for the job's account."""
 
-    install: bool = True
+    install: bool = Field(default=True, description="Whether to install it.")
     gpus: bool = Field(default=True, description="With a `driver`, also install NVIDIA's container toolkit.")
 
 
@@ -135,7 +139,7 @@ _TEXT_OR_FILE = {"anyOf": [{"type": "string"}, _FILE]}
 class Runner(Vendor):
     """The CI system's agent."""
 
-    kind: Annotated[str, one_of(AGENTS)]
+    kind: Annotated[str, one_of(AGENTS)] = Field(description="Whose agent it is.")
     start: Annotated[str | None, WithJsonSchema(_TEXT_OR_FILE)] = Field(
         default=None, description="The start hook's script, in place of cibake's own: its text, or {from: FILE}."
     )
@@ -144,7 +148,9 @@ class Runner(Vendor):
 class Service(MachineEntry):
     """A service that a package or an installer has brought."""
 
-    name: Annotated[str, matching(r"\w[\w.@$-]*", "a service's name", "give its short name, such as docker")]
+    name: Annotated[str, matching(r"\w[\w.@$-]*", "a service's name", "give its short name, such as docker")] = Field(
+        description="Its short name."
+    )
     enabled: bool = Field(default=True, description="Whether it starts at boot.")
 
 

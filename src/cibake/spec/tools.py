@@ -40,25 +40,28 @@ class Tools(_ByTool):
 
     __pydantic_extra__: dict[str, Pin] = Field(init=False)
 
-    cmake: Pin | None = None
-    ninja: Pin | None = None
-    pwsh: Pin | None = None
-    python: Version | None = None
+    cmake: Pin | None = Field(default=None, description="CMake's version.")
+    ninja: Pin | None = Field(default=None, description="Ninja's version.")
+    pwsh: Pin | None = Field(default=None, description="PowerShell's version.")
+    python: Version | None = Field(
+        default=None, description="Python's version. On Windows it also answers to python3, but not inside a venv."
+    )
 
 
 class Prefixes(_ByTool):
     __pydantic_extra__: dict[str, Place] = Field(init=False)
 
-    cmake: Place | None = None
-    ninja: Place | None = None
-    pwsh: Place | None = None
-    python: Place | None = None
+    cmake: Place | None = Field(default=None, description="CMake's folder.")
+    ninja: Place | None = Field(default=None, description="Ninja's folder.")
+    pwsh: Place | None = Field(default=None, description="PowerShell's folder.")
+    python: Place | None = Field(default=None, description="The folder of Python's environment.")
 
 
 _Versions = Annotated[list[Version], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_CACHED = {tool: (_Versions, Field(default=[], description=f"The versions for setup-{tool}.")) for tool in TOOLCACHE}
 
 
-class Toolcache(model_with(dict.fromkeys(TOOLCACHE, (_Versions, [])))):  # type: ignore[misc]
+class Toolcache(model_with(_CACHED)):  # type: ignore[misc]
     """Versions for GitHub's setup actions to find without a download."""
 
     def entries(self) -> dict[str, tuple[str, str]]:
