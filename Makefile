@@ -1,4 +1,4 @@
-# `make help` lists the commands. docs/setup.md explains them.
+# `make help` lists the commands. docs/setup.md and CONTRIBUTING.md explain them.
 
 BIN := .venv/bin
 # Three workers keep two cores busy, since builds spend some of their time waiting.
