@@ -21,6 +21,11 @@ from cibake.spec.model import Spec
 
 NOTICE = "<!-- Written by `make docs`, from the code. Do not edit. -->"
 TYPES = {"string": "text", "integer": "number", "boolean": "true or false", "array": "list", "object": "map"}
+# Options that most commands share, and that the page's introduction tells once.
+COMMON = [
+    ("--json", "Print one JSON document on stdout."),
+    ("--target TARGET", "container, wine, vm or ami. The default suits the spec."),
+]
 LONGEST_CHOICE = 15  # values; a longer list has a table of its own in a guide
 # The values of a check's `each` that do not read well after "Each".
 RUNS_FOR = {
@@ -82,25 +87,22 @@ def command_parts(name: str, command: click.Command) -> Iterator[str]:
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         yield f"```{paragraph[1:]}\n```" if paragraph.startswith("\b") else paragraph
     options = [each for each in command.params if isinstance(each, click.Option) and each is not DEBUG]
-    records = [record for each in options if (record := each.get_help_record(context)) and record[0] != "--json"]
+    records = [record for each in options if (record := each.get_help_record(context)) and record not in COMMON]
     if records:
         yield table(["Option", "Does"], [(f"`{flags}`", text.removesuffix("  [x>=0]")) for flags, text in records])
 
 
 def commands_page() -> str:
-    rows = [
-        (title if name == next(iter(names)) else "", link(f"`{name}`", name), names[name][1])
-        for title, names in GROUPS.items()
-        for name in names
-    ]
-    sections = [table(["Group", "Command", "Does"], rows)]
+    rows = [(title, ", ".join(link(f"`{name}`", name) for name in names)) for title, names in GROUPS.items()]
+    sections = [table(["Group", "Commands"], rows)]
     for name in COMMANDS:
         command = cibake.get_command(click.Context(cibake), name)
         assert command
         sections += [f"## {name}", *command_parts(name, command)]
     introduction = """
-        Each command has its usage, an example and its options. All take `--debug`, and all but `run` and `shell` take
-        `--json`. [The command line](../commands.md) covers names, output, exit codes and variables.
+        Each command has its usage, an example and its options. All take `--debug`, all but `run` and `shell` take
+        `--json`, and those that act on an image take `--target`, except for `init`, `select` and `migrate`.
+        [The command line](../commands.md) covers these, with names, output, exit codes and variables.
     """
     return page("Commands", introduction, sections)
 
@@ -114,6 +116,8 @@ def type_of(schema: Schema, headings: dict[str, str]) -> str:
         return link("keys", headings[models_in(schema)[0]])
     if "anyOf" in schema:
         return " or ".join(type_of(each, headings) for each in schema["anyOf"] if each.get("type") != "null")
+    if schema.get("items", {}).get("enum") == list(TARGETS):
+        return "list"
     if choices := schema.get("enum") or ("const" in schema and [schema["const"]]):
         return codes(choices) if len(choices) <= LONGEST_CHOICE else "names"
     inner = schema.get("items") or schema.get("additionalProperties")
