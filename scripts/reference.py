@@ -100,9 +100,9 @@ def commands_page() -> str:
         assert command
         sections += [f"## {name}", *command_parts(name, command)]
     introduction = """
-        Each command has its usage, an example and its options. All take `--debug`, all but `run` and `shell` take
-        `--json`, and those that act on an image take `--target`, except for `init`, `select` and `migrate`.
-        [The command line](../commands.md) covers these, with names, output, exit codes and variables.
+        Each command has its usage, an example and its options. Besides those, all take `--debug`, all except `run`
+        and `shell` take `--json`, and most take `--target`. [The command line](../commands.md) covers these three,
+        with names, output, exit codes and variables.
     """
     return page("Commands", introduction, sections)
 

@@ -153,7 +153,7 @@ class Cuda(Entry):
 
 
 class Download(Entry):
-    """An archive, an installer or a single file, from its maker's URL."""
+    """An archive, an installer or a single file, from its vendor's URL."""
 
     name: Name = Field(description="Names it in the lock and in findings.")
     url: Url = Field(description="An http, https or file URL.")

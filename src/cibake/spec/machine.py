@@ -23,10 +23,10 @@ Release = Annotated[
 
 
 class Vendor(Entry):
-    """A program from its maker. `vendors.toml` turns the version into a URL."""
+    """A program from its vendor. `vendors.toml` turns the version into a URL."""
 
     version: Release = Field(description="An exact version, a prefix or `latest`.")
-    url: Url | None = Field(default=None, description="In place of the maker's URL for this version.")
+    url: Url | None = Field(default=None, description="In place of the vendor's URL for this version.")
     sha256: Sha256 | None = Field(
         default=None, description="Without a known one, `cibake lock` pins what it downloads."
     )
