@@ -66,7 +66,7 @@ class Glibc(Model):
     floor: GlibcVersion | None = Field(default=None, description="The oldest glibc on which its products must run.")
 
 
-_SYSTEM_PACKAGES = {
+_SYSTEM_PACKAGES: dict[str, object] = {
     name: (system_packages(name), Field(default=[], description=f"The system's packages, where it uses {name}."))
     for name in PACKAGE_MANAGERS
 }

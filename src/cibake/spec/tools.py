@@ -58,7 +58,9 @@ class Prefixes(_ByTool):
 
 
 _Versions = Annotated[list[Version], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-_CACHED = {tool: (_Versions, Field(default=[], description=f"The versions for setup-{tool}.")) for tool in TOOLCACHE}
+_CACHED: dict[str, object] = {
+    tool: (_Versions, Field(default=[], description=f"The versions for setup-{tool}.")) for tool in TOOLCACHE
+}
 
 
 class Toolcache(model_with(_CACHED)):  # type: ignore[misc]
