@@ -219,7 +219,7 @@ def checks_page() -> str:
         Every check of `cibake verify`, in the order in which they run. [Verifying an image](../checks.md) explains
         how they judge.
 
-        - A failure stops a promotion, unless the spec [waives it](../rules.md#waivers). So does "not run", but for
+        - A failure stops a promotion, unless the spec [waives it](../rules.md#waivers). So does "not run", except in
           the cases under Optional.
         - ¹ also runs on an adopted image, and on a running machine with no spec. ² also runs on an adopted image.
         - A *machine* is an AMI or a VM, and a *toolkit* is one of `cuda`.
