@@ -73,6 +73,8 @@ def main() -> None:
     except ToolError as error:
         emit(lost=error.problem, fix=error.fix)
     else:
+        # cibake answers this event with SIGTERM, which would interrupt exit handlers such as coverage.py's.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         emit(complete=complete)
 
 
