@@ -82,6 +82,7 @@ OTHER_MEANINGS = {
     "downloads/pwsh.py": {"linux-64", "x86_64"},  # likewise
     "host/cache.py": {"wine"},  # a folder
     "host/tools.py": {"wine"},  # the Debian package
+    "downloads/skopeo.py": {"linux-64"},  # where its one pinned file is
     "loader/audit.py": {"wine"},  # a note on Wine's own DLLs
     "lock/indexes.py": {"github", "gitlab"},  # the services that list a maker's releases
     # Selectors in a user's file, and a guess at where it was made.

@@ -87,7 +87,8 @@ def _unpack(tree: Path, name: str) -> None:
         writer.addfile(member, BytesIO(program))
     archive.seek(0)
     with tarfile.open(fileobj=archive) as reader:
-        reader.extractall(tree, filter="data")
+        reader.extraction_filter = lambda own, _: own  # Debian 12's Python has no `filter` argument
+        reader.extractall(tree)
 
 
 def _run(program: Path) -> Ran:
