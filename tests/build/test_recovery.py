@@ -16,8 +16,9 @@ from support.shelf import Containers, Prefixes, own_image_store
 from cibake.api import verifying as verify
 from cibake.api.building import build_image, record_release
 from cibake.api.releases import plan_gc
+from cibake.base.claims import claiming
 from cibake.base.errors import ToolError
-from cibake.base.files import claiming, write_atomically
+from cibake.base.files import write_atomically
 from cibake.build import chain
 from cibake.catalog.gc import carry_out
 from cibake.cli.scratch import explain_full_disk, scratch_folder

@@ -1,4 +1,4 @@
-"""Which entries of the cache running commands use, so that gc leaves them alone.
+"""Which cache entries and saved stages running commands use, so that gc leaves them alone.
 
 A claim is a shared lock on one byte of the `.claims` file beside the entry, at an offset that its name gives. So
 hundreds of claims take one descriptor, and the kernel frees those of a killed process.
@@ -9,7 +9,7 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -40,15 +40,23 @@ def holding_claims() -> Iterator[None]:
 
 def claim(entry: Path) -> None:
     """Call it before looking for the entry. It waits while gc is removing that one."""
-    if sys.platform != "linux":  # elsewhere, such a lock belongs to the process and not to the descriptor
-        return
-    import fcntl
-
     with _turn, suppress(OSError):  # a read-only cache takes no claims, and nothing is removed from it
-        if _commands:
+        if _commands and sys.platform == "linux":
             if entry.parent not in _files:
-                _files[entry.parent] = os.open(entry.with_name(_FILE), os.O_RDONLY | os.O_CREAT, 0o666)
-            fcntl.fcntl(_files[entry.parent], fcntl.F_OFD_SETLKW, _byte(entry, fcntl.F_RDLCK))
+                _files[entry.parent] = _open(entry.parent)
+            _share(_files[entry.parent], entry)
+
+
+@contextmanager
+def claiming(cache: Path, keys: Iterable[str]) -> Iterator[None]:
+    """Claims stages by their keys, and only for the block: a bisection removes its stages while it runs."""
+    descriptor = _open(stages := _stages(cache))
+    try:
+        for key in keys:
+            _share(descriptor, stages / key)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def is_claimed(entry: Path) -> bool:
@@ -73,6 +81,28 @@ def unclaimed(entry: Path) -> Iterator[None]:
             except BlockingIOError:
                 raise InUseError(IN_USE) from None
         yield
+
+
+def unless_claimed(cache: Path, key: str, remove: Callable[[], object]) -> None:
+    """Removes the stage with that key, or raises if a build has claimed it."""
+    with unclaimed(_stages(cache) / key):
+        remove()
+
+
+def _stages(cache: Path) -> Path:
+    (folder := cache / "stages").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _open(folder: Path) -> int:
+    return os.open(folder / _FILE, os.O_RDONLY | os.O_CREAT, 0o666)
+
+
+def _share(descriptor: int, entry: Path) -> None:
+    if sys.platform == "linux":  # elsewhere, such a lock belongs to the process and not to the descriptor
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW, _byte(entry, fcntl.F_RDLCK))
 
 
 def _byte(entry: Path, kind: int) -> bytes:

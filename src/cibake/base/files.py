@@ -8,13 +8,9 @@ import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
-
-from cibake.base.claims import IN_USE
-from cibake.base.errors import InUseError
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -107,33 +103,6 @@ def file_lock(path: Path, on_wait: Callable[[], object]) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
-
-
-@contextmanager
-def claiming(cache: Path, keys: Iterable[str]) -> Iterator[None]:
-    """Any number of builds can claim a key. One waits only while that stage is being removed."""
-    import fcntl
-
-    with ExitStack() as held:
-        for key in keys:
-            fcntl.flock(held.enter_context(_open(cache, key)), fcntl.LOCK_SH)
-        yield
-
-
-def unless_claimed(cache: Path, key: str, remove: Callable[[], object]) -> None:
-    import fcntl
-
-    with _open(cache, key) as claim:
-        try:
-            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InUseError(IN_USE) from None
-        remove()
-
-
-def _open(cache: Path, key: str) -> TextIO:
-    (cache / "stages").mkdir(parents=True, exist_ok=True)
-    return (cache / "stages" / f"{key}.claim").open("a+")
 
 
 def link_or_copy(source: Path, destination: Path) -> None:

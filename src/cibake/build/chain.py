@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from cibake.base.files import claiming, file_lock
+from cibake.base.claims import claiming
+from cibake.base.files import file_lock
 from cibake.base.progress import Progress
 from cibake.build.builder import Builder, Job, Stage
 from cibake.build.bundle import guest_bundle

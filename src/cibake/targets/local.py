@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from cibake.base.checked import damage_of, record_of, write_record
-from cibake.base.files import remove_tree, unless_claimed
+from cibake.base.claims import unless_claimed
+from cibake.base.files import remove_tree
 from cibake.catalog.collector import ABANDONED_AFTER, NEEDLESS_STAGE, Collector, Leftover, Survey, stages_of
 from cibake.project import Project
 from cibake.records.ledger import Artifact, Ledger

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from cibake.base.files import unless_claimed
+from cibake.base.claims import unless_claimed
 from cibake.catalog.collector import ABANDONED_AFTER, NEEDLESS_STAGE, Collector, Leftover, Survey, stages_of
 from cibake.host import tools
 from cibake.records.ledger import Artifact, Ledger

@@ -5,7 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
-from cibake.base.files import claiming, file_lock
+from cibake.base.claims import claiming
+from cibake.base.files import file_lock
 from cibake.base.model import digest
 from cibake.base.progress import Progress
 from cibake.targets.container.commands import BUILD_LABEL
