@@ -7,21 +7,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
-
 from cibake.base import resources
 from cibake.build.builder import Job
 from cibake.build.render import render, unsafe_yaml
 from cibake.build.staging import Inputs, Staging
 from cibake.build.steps import secret_variables
 from cibake.build.variables import PARTS, ROLES, idle_parts, playbook_variables, watched
-from cibake.downloads.galaxy import run_galaxy
+from cibake.downloads.galaxy import install_collections
 from cibake.project import Project
 from cibake.records.lock import COLLECTIONS
 from cibake.records.lock_file import relock_command
 from cibake.records.requirements import REQUIREMENTS, uses_collections
 from cibake.spec.model import Spec
+from cibake.transport.ssh import make_key
 
 _USUAL_COLLECTIONS = "~/.ansible/collections:/usr/share/ansible/collections"
 
@@ -40,11 +38,8 @@ def write_inventory(job: Job, guest: str, host: dict[str, Any]) -> None:
 
 def _write_proxy_key(path: Path) -> None:
     """For Packer's SSH proxy, which nothing uses. Left to itself, Packer takes half a second to make RSA keys."""
-    path.touch(mode=0o600)
-    key = Ed25519PrivateKey.generate()
-    path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
-    unrelated = Ed25519PrivateKey.generate().public_key()
-    path.with_suffix(".pub").write_bytes(unrelated.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH))
+    path.with_suffix(".pub").write_text(make_key(path))
+    make_key(path)  # replaces the private half of that one, so nobody can log in
 
 
 def _role_folders(project: Project, spec: Spec, private: Path) -> dict[Path, Path]:
@@ -71,13 +66,12 @@ def link_folders(project: Project, spec: Spec, private: Path, *, roles: bool = T
             link.symlink_to(folder)
 
 
-def _install_collections(job: Job) -> None:
+def _install_locked_collections(job: Job) -> None:
     project, plan = job.project, job.plan
     if job.files is None:
         return
     if files := [job.files[payload.sha256] for payload in plan.lock.group(COLLECTIONS)]:
-        folder = job.workspace.private / "collections"
-        run_galaxy(project, "install", "--offline", "--no-deps", "--force", "-p", folder, *files)
+        install_collections(project, files, job.workspace.private / "collections")
     elif uses_collections(project, plan.spec) and REQUIREMENTS not in plan.lock.asked:
         relock = relock_command(project, plan.recipe.name, plan.spec, plan.recipe.target)
         job.progress.warn(f"the lock does not pin {REQUIREMENTS}, so it is not installed; run `{relock}` to pin it")
@@ -111,7 +105,7 @@ def prepare_ansible(
     (private / "roles.yml").write_text(render("ansible/roles.yml.j2", roles=roles), encoding="utf-8")
     (private / "variables.yml").write_text(f"cibake: {unsafe_yaml(variables)}\n", encoding="utf-8")
     if job.stage.last:
-        _install_collections(job)
+        _install_locked_collections(job)
     write_inventory(job, guest, host)
     (private / "ansible.cfg").write_text(render("ansible/ansible.cfg.j2", private=private))
     link_folders(job.project, plan.spec, private, roles=job.stage.last)
@@ -127,6 +121,11 @@ def prepare_ansible(
         "proxy_key": private / "proxy",
         "runs": [[*arguments, "--tags", ",".join(busy)], *([arguments] if job.twice else [])],
     }
+
+
+def seal_run(ansible: dict[str, Any]) -> dict[str, Any]:
+    """The values for the provisioner that seals a machine, from those that `prepare_ansible` returned."""
+    return ansible | {"playbook": ansible["playbook"].with_name("seal.yml"), "runs": ansible["runs"][-1:]}
 
 
 def ansible_environment(job: Job) -> dict[str, str]:

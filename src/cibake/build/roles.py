@@ -13,7 +13,7 @@ from cibake.base.errors import CibakeError, InputError, ToolError
 from cibake.base.progress import Progress
 from cibake.build.ansible import ansible_settings, link_folders
 from cibake.downloads.fetch import fetch
-from cibake.downloads.galaxy import download_collections, run_galaxy
+from cibake.downloads.galaxy import download_collections, install_collections
 from cibake.host.tools import capture, said
 from cibake.project import Project
 from cibake.records.lock import COLLECTIONS, Payload, Section
@@ -59,7 +59,7 @@ def _load(project: Project, spec: Spec, roles: object, collections: list[Payload
         (private / "ansible.cfg").touch()
         if collections:
             files = fetch(project, spec, collections, offline=offline).values()
-            run_galaxy(project, "install", "--offline", "--no-deps", "--force", "-p", private / "collections", *files)
+            install_collections(project, files, private / "collections")
         env = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
         env |= ansible_settings(project, spec, private)
         argv = [sys.executable, "-P", "-W", "ignore", "-m", "cibake.build.role_loader"]

@@ -7,7 +7,7 @@ import re
 import sys
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ def run_galaxy(project: Project, *arguments: str | Path) -> str:
         raise ConflictError(said, where=REQUIREMENTS, fix="correct the names, or loosen the versions")
     fix = "check that file, and the Galaxy servers in ansible.cfg or the ANSIBLE_GALAXY_* variables"
     raise ToolError(f"ansible-galaxy failed: {said}", where=REQUIREMENTS, fix=fix)
+
+
+def install_collections(project: Project, tarballs: Iterable[Path], folder: Path) -> None:
+    run_galaxy(project, "install", "--offline", "--no-deps", "--force", "-p", folder, *tarballs)
 
 
 def exactly(payload: Payload, entries: Sequence[Entry]) -> Entry:

@@ -9,7 +9,7 @@ from typing import Any
 from cibake import __version__
 from cibake.base.errors import ToolError
 from cibake.base.model import digest
-from cibake.build.ansible import prepare_ansible, write_inventory
+from cibake.build.ansible import prepare_ansible, seal_run, write_inventory
 from cibake.build.builder import Job
 from cibake.build.logs import CONSOLE, with_logs
 from cibake.build.packer import run_packer, write_template
@@ -172,7 +172,7 @@ def _write_template(
         },
         "login": launch.login,
         "ansible": ansible,
-        "seal": ansible | {"playbook": ansible["playbook"].with_name("seal.yml"), "runs": ansible["runs"][-1:]},
+        "seal": seal_run(ansible),
     }
     write_template(job, values)
 

@@ -5,7 +5,7 @@ import shlex
 from functools import partial
 from pathlib import Path
 
-from cibake.build.ansible import prepare_ansible, write_inventory, write_script
+from cibake.build.ansible import prepare_ansible, seal_run, write_inventory, write_script
 from cibake.build.builder import Job
 from cibake.build.packer import run_packer, write_template
 from cibake.build.render import render
@@ -88,6 +88,5 @@ def _write_stage(job: Job, start: Path, accelerator: str, port: int | None = Non
         "shutdown_timeout": f"{machine.boot_timeout}s",
         "qemuargs": machine.options(),
     }
-    seal = ansible | {"playbook": ansible["playbook"].with_name("seal.yml"), "runs": ansible["runs"][-1:]}
-    write_template(job, {"source": source, "login": spec.system.login, "ansible": ansible, "seal": seal})
+    write_template(job, {"source": source, "login": spec.system.login, "ansible": ansible, "seal": seal_run(ansible)})
     return machine
