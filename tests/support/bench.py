@@ -16,11 +16,10 @@ from cibake.build.builder import Job, Stage
 from cibake.build.bundle import guest_bundle
 from cibake.build.variables import PARTS
 from cibake.downloads.fetch import fetch
-from cibake.downloads.net import open_client
 from cibake.gate.guest import Guest
 from cibake.host.workspace import Workspace
 from cibake.lock.bases import PinnedBase
-from cibake.lock.context import Context
+from cibake.lock.context import open_context
 from cibake.lock.resolve import resolve_section
 from cibake.plan.plan import Plan
 from cibake.records.lock import GUEST, Section
@@ -39,8 +38,8 @@ def plan_machine(scratch, spec, *, dpkg_status="", previous=None, upgrade=False)
     base = PinnedBase(image="base", installed=dpkg_status)
     target = SimpleNamespace(name="ami", pin_base=lambda *_: base, base_needs=lambda _: [])
     previous = previous or Section(os=narrowed.os, arch=narrowed.arch, asked={}, payloads=[])
-    with open_client(mirrors=project.settings.mirrors.urls) as client:
-        section = resolve_section(Context(project, narrowed, previous, upgrade, client, SILENT), target)
+    with open_context(project, narrowed, previous, SILENT, upgrade) as context:
+        section = resolve_section(context, target)
     return Plan(Recipe(name="machine", target="ami", spec=narrowed, lock=section))
 
 

@@ -25,10 +25,10 @@ from cibake.platforms.systems import ARCHITECTURES, Family
 from cibake.project import Project
 from cibake.records.finding import Finding
 from cibake.records.ledger import Release, Verification
-from cibake.records.lock import GUEST, Lock, Section
+from cibake.records.lock import GUEST, Section
 from cibake.records.recipe import Recipe, read_recipe
 from cibake.records.report import Report, Result
-from cibake.records.shipped import load_locked_spec
+from cibake.records.shipped import cpu_lock, load_locked_spec
 from cibake.reports.outcome import Outcome
 from cibake.rules.checks import NO_SPEC
 from cibake.rules.promotion import objections, waivers_since
@@ -196,8 +196,7 @@ def _recipe_for(project: Project, ref: Ref, target_name: str | None) -> tuple[Re
 
 def _no_recipe(project: Project, machine: Machine, family: Family, arch: str | None, progress: Progress) -> Recipe:
     """It asks for nothing, and takes the probes' Python from a shipped lock where that is of the same architecture."""
-    path = resources.IMAGES / f"{family}-cpu.lock"
-    shipped = next(iter(Lock.parse(path.read_bytes(), where=str(path), fix="install cibake again").targets.values()))
+    shipped = next(iter(cpu_lock(family).targets.values()))
     spec = Spec.model_validate({"os": shipped.os, "arch": arch or shipped.arch, "auto_updates": True})
     lock = Section(os=spec.os, arch=spec.arch, asked={}, payloads=shipped.group(GUEST))
     if spec.arch != shipped.arch and machine.scheme != "local":

@@ -10,7 +10,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 from rattler import RepoDataRecord
 
-from cibake.base import resources
 from cibake.base.errors import InputError
 from cibake.base.progress import Progress
 from cibake.base.retry import in_parallel
@@ -20,10 +19,9 @@ from cibake.bisect.locks import validated
 from cibake.bisect.needs import requirements_of
 from cibake.diff.contents import DEFAULT_GROUP
 from cibake.downloads.fetch import fetch
-from cibake.downloads.net import open_client
 from cibake.downloads.registries import CONDA_FORGE, PYPI
-from cibake.lock.conda import Conda, name_of
-from cibake.lock.context import Context, Want
+from cibake.lock.conda import Conda, name_of, pypi_name
+from cibake.lock.context import Context, Want, open_context
 from cibake.lock.pypi import Wheels
 from cibake.lock.resolve import GUEST_PYTHON, resolve_section
 from cibake.lock.uv import Solution
@@ -31,16 +29,14 @@ from cibake.package_lists.conda import ANACONDAS_OWN
 from cibake.package_lists.model import Listed, PackageList
 from cibake.package_lists.spec_lines import source_entry
 from cibake.platforms.systems import ARCHITECTURES, DEFAULT_ARCHITECTURE
-from cibake.platforms.tables import read_table
 from cibake.project import Project
 from cibake.records.lock import Payload
-from cibake.records.lock_file import read_lock
 from cibake.records.recipe import Recipe
+from cibake.records.shipped import cpu_lock
 from cibake.spec.model import Spec
 from cibake.targets.registry import choose_target
 
 NO_NAME = "bisect"  # of an image that has no spec
-_PYPI_NAMES: dict[str, str] = read_table("pypi_names")
 _BUILT_BY_CONDA = re.compile(r"@ file:///.*_\d{10,}/work\b")  # the folder in which the channel built it
 _ABOUT_THE_EXPORT = re.compile(r'"?(prefix|log_history)"?:')
 _EXPORT = "give the output of `conda list --explicit`, `conda env export` or `conda list`"
@@ -58,13 +54,13 @@ def bare_recipe(
     project: Project, family: str, arch: str | None, target: str, progress: Progress, *, with_python: bool
 ) -> Recipe:
     """The shipped image's system with nothing on it, so that the two share their base."""
-    shipped = next(iter(read_lock(project, resources.IMAGES / f"{family}-cpu.lock", "").targets.values()))
+    shipped = next(iter(cpu_lock(family).targets.values()))
     keys = {"os": shipped.os, "arch": arch or DEFAULT_ARCHITECTURE}
     spec = Spec.model_validate(keys | {"tools": {"python": GUEST_PYTHON if with_python else None}})
     chosen, spec = choose_target(project, spec, target), spec.for_target(target)
     progress.stage(f"Lock an empty {spec.os} for the environments")
-    with open_client(mirrors=project.settings.mirrors.urls) as client:
-        section = resolve_section(Context(project, spec, shipped, False, client, progress), chosen)
+    with open_context(project, spec, shipped, progress) as context:
+        section = resolve_section(context, chosen)
     return Recipe(name=NO_NAME, target=target, spec=spec, lock=section)
 
 
@@ -85,8 +81,7 @@ def with_export(
         "env": document.get("env", {}) | {name: each[0] for name, each in listing.variables.items()},
     }
     progress.stage(f"Look up the packages of {shown}")
-    with open_client(mirrors=project.settings.mirrors.urls) as client:
-        context = Context(project, validated(document, shown), recipe.lock, False, client, progress)
+    with open_context(project, validated(document, shown), recipe.lock, progress) as context:
         conda = _conda_payloads(context, listing, sources, notes)
         payloads = conda + _wheels(context, listing, conda, shown, notes)
     # Any one entry makes the environment, and has it activated. The lock alone decides what is in it.
@@ -186,7 +181,7 @@ def _wheels(
     packages = [each for each in packages if not each.marker or Marker(each.marker).evaluate(markers)]
     in_parallel(lambda each: context.index_files(PYPI, each.name), [each for each in packages if each.version])
     found = [payload for each in packages for payload in _wheel(wheels, each)]
-    names = {_PYPI_NAMES.get(each.name) or canonicalize_name(each.name): each.name for each in (*conda, *found)}
+    names = {pypi_name(each.name): each.name for each in (*conda, *found)}
     if lacking := [each.name for each in packages if each.name not in {payload.name for payload in found}]:
         notes.append(f"PyPI has no wheel of {some(lacking, 8)} as {shown} lists it, so the trials go without.")
     files = fetch(context.project, context.spec, found, context.progress)

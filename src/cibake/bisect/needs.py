@@ -24,20 +24,17 @@ from cibake.base.values import version_key
 from cibake.bisect.changes import BAD, GOOD, SYSTEM, Difference, Key
 from cibake.diff.versions import is_older
 from cibake.downloads.fetch import fetch
-from cibake.downloads.net import open_client
 from cibake.host import tools
 from cibake.loader.packages import dpkg
-from cibake.lock.conda import Conda
-from cibake.lock.context import Context
+from cibake.lock.conda import Conda, pypi_name
+from cibake.lock.context import open_context
 from cibake.lock.pypi import wheel_metadata
-from cibake.platforms.tables import read_table
 from cibake.project import Project
 from cibake.records.lock import APT, DNF, Payload, conda_build
 from cibake.records.recipe import Recipe
 from cibake.spec.entries import package_name
 
 _GLIBC = "__glibc"  # conda's name for the system's
-_PYPI_NAMES: dict[str, str] = read_table("pypi_names")
 _DEB_RELATION = re.compile(r"([^\s(:]+)\S*\s*(?:\(\s*([<=>]+)\s*([^\s)]+)\s*\))?")
 _DEB_ORDERS = {"<<": [-1], "<=": [-1, 0], "=": [0], ">=": [0, 1], ">>": [1], "": [-1, 0, 1]}
 
@@ -115,8 +112,8 @@ def _conda_bounds(project: Project, end: Recipe, payloads: list[Payload], progre
     """By file. From the index, since a channel corrects its packages' requirements there."""
     wanted = [payload for payload in payloads if payload.kind == "conda"]
     found: dict[str, list[Bound]] = {}
-    with open_client() as client:
-        conda = Conda(Context(project, end.spec, end.lock, False, client, progress))
+    with open_context(project, end.spec, end.lock, progress) as context:
+        conda = Conda(context)
         for source in {payload.source for payload in wanted}:
             files = {payload.file: payload.name for payload in wanted if payload.source == source}
             for record in conda.records(set(files.values()), source):
@@ -140,7 +137,7 @@ def _wheel_bounds(payload: Payload, file: Path) -> Iterator[Bound]:
         metadata = wheel_metadata(file)
         with suppress(InvalidSpecifier):
             yield Bound("python", partial(_within, SpecifierSet(metadata.get("Requires-Python", ""))))
-        needed = {_PYPI_NAMES.get(name) or canonicalize_name(name): name for name in payload.requires}
+        needed = {pypi_name(name): name for name in payload.requires}
         for requirement in requirements_of(file):
             if name := needed.get(canonicalize_name(requirement.name)):
                 yield Bound(name, partial(_within, requirement.specifier))

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from cibake.base.progress import Progress
 from cibake.diff.contents import Contents, Package
-from cibake.downloads.net import open_client
 from cibake.lock.conda import Conda, name_of
-from cibake.lock.context import Context
+from cibake.lock.context import open_context
 from cibake.project import Project
 from cibake.records.lock import Section
 from cibake.spec.entries import package_name
@@ -22,9 +21,9 @@ def with_dependencies(project: Project, contents: Contents, progress: Progress) 
     subdir = stated or ("win-64" if names & _ONLY_ON_WINDOWS else "linux-64")
     progress.detail(f"looking up what {len(names)} conda packages need on {subdir}")
     spec = Spec(os="debian-12")  # only the mirror settings matter here
-    with open_client() as client:
-        nothing = Section(os=spec.os, arch=spec.arch, asked={}, payloads=[])
-        records = Conda(Context(project, spec, nothing, False, client, progress)).records(names, subdir=subdir)
+    nothing = Section(os=spec.os, arch=spec.arch, asked={}, payloads=[])
+    with open_context(project, spec, nothing, progress) as context:
+        records = Conda(context).records(names, subdir=subdir)
     builds: dict[tuple[str, str], dict[str | None, list[str]]] = {}
     for record in sorted(records, key=lambda record: record.build_number):
         found = builds.setdefault((name_of(record), str(record.version)), {})

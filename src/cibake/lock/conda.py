@@ -8,6 +8,7 @@ from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+from packaging.utils import canonicalize_name
 from rattler import (
     BuildString,
     Channel,
@@ -31,16 +32,23 @@ from cibake.base.words import loggable, redact
 from cibake.downloads.net import LOGIN_FIX, NETWORK_FIX, Location
 from cibake.downloads.registries import CONDA_FORGE
 from cibake.lock.context import Context, Want, nearest
+from cibake.platforms.tables import read_table
 from cibake.records.lock import Payload
 from cibake.spec.entries import package_name
 
 _log = logging.getLogger(__name__)
 T = TypeVar("T")
 _LINES_SHOWN = 20
+PYPI_NAMES: dict[str, str] = read_table("pypi_names")
 
 
 def name_of(record: RepoDataRecord) -> str:
     return record.name.normalized
+
+
+def pypi_name(name: str) -> str:
+    """What PyPI calls the conda package of that name."""
+    return PYPI_NAMES.get(name) or canonicalize_name(name)
 
 
 class Conda:

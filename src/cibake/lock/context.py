@@ -1,6 +1,7 @@
 """What every resolver is given."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import httpx
@@ -10,7 +11,7 @@ from packaging.utils import canonicalize_name
 from cibake.base.progress import Progress
 from cibake.base.values import version_key
 from cibake.downloads.index import IndexFile, list_files
-from cibake.downloads.net import Location
+from cibake.downloads.net import Location, open_client
 from cibake.downloads.registries import registry
 from cibake.downloads.store import Store
 from cibake.platforms.companions import companions_of
@@ -67,6 +68,20 @@ class Context:
         if (source, package) not in self._pages:
             self._pages[source, package] = list_files(self.client, self.registry(source), package)
         return self._pages[source, package]
+
+
+@contextmanager
+def open_context(
+    project: Project,
+    spec: Spec,
+    previous: Section,
+    progress: Progress,
+    upgrade: Upgrade = False,
+    *,
+    trial: bool = False,
+) -> Iterator[Context]:
+    with open_client(mirrors=project.settings.mirrors.urls) as client:
+        yield Context(project, spec, previous, upgrade, client, progress, trial=trial)
 
 
 def wanted_companions(spec: Spec, picked: Iterable[str], base: Collection[str]) -> list[str]:

@@ -3,29 +3,25 @@
 from collections.abc import Sequence
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from rattler import RepoDataRecord
 
 from cibake.base.errors import InputError
-from cibake.lock.conda import Conda, name_of
+from cibake.lock.conda import PYPI_NAMES, Conda, name_of, pypi_name
 from cibake.lock.context import Context, Want
 from cibake.lock.git import resolve_git
 from cibake.lock.pypi import ConflictError, Wheels, locked_versions
 from cibake.lock.uv import Solution
-from cibake.platforms.tables import read_table
 from cibake.records.lock import GIT, Payload, environment_group
 from cibake.spec.entries import Environment, package_name
-
-_PYPI_NAMES: dict[str, str] = read_table("pypi_names")
 
 
 def _python_packages(records: Sequence[RepoDataRecord]) -> dict[str, RepoDataRecord]:
     """The records that install a Python package, by its name on PyPI. conda's tzdata or cmake is not one."""
     found = {}
-    for record in sorted(records, key=lambda record: name_of(record) not in _PYPI_NAMES):
+    for record in sorted(records, key=lambda record: name_of(record) not in PYPI_NAMES):
         if "python" in map(package_name, record.depends) and _version(record):
-            found[_PYPI_NAMES.get(name_of(record)) or canonicalize_name(name_of(record))] = record
+            found[pypi_name(name_of(record))] = record
     return found
 
 

@@ -17,11 +17,10 @@ from cibake.base.model import Model, Stored
 from cibake.base.progress import Progress
 from cibake.base.values import version_key
 from cibake.downloads.git import Address, newest_commit
-from cibake.downloads.net import open_client
 from cibake.downloads.registries import CONDA_FORGE, PYPI
 from cibake.lock.bases import BaseFinder
 from cibake.lock.conda import Conda
-from cibake.lock.context import Context, Want
+from cibake.lock.context import Context, Want, open_context
 from cibake.lock.cuda import METAPACKAGE
 from cibake.lock.environment import resolve_environment
 from cibake.lock.indexes import newest_release
@@ -69,8 +68,7 @@ def review_lock(project: Project, name: str, whole: Spec, target: BaseFinder, pr
     moving = {payload.name for payload in locked.payloads if payload.kind != "url" or not payload.url}
     moving |= {"cuda", "cudnn", "nccl", "base"}
     progress.stage(f"Check for updates to the lock of {name} for {target.name}")
-    with open_client(mirrors=project.settings.mirrors.urls) as client:
-        context = Context(project, whole.for_target(target.name), locked, moving, client, progress, trial=True)
+    with open_context(project, whole.for_target(target.name), locked, progress, moving, trial=True) as context:
         newest = resolve_section(context, target)
         pins = _review_pins(context, target, newest)
         newer, held = _review_vendors(context)

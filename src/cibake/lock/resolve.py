@@ -9,15 +9,13 @@ from pathlib import Path
 from filelock import FileLock
 from packaging.utils import canonicalize_name
 
-from cibake.base import resources
 from cibake.base.errors import InputError
 from cibake.base.model import Model, digest
 from cibake.base.progress import Progress
-from cibake.downloads.net import open_client
 from cibake.lock.bases import BaseFinder, PinnedBase
 from cibake.lock.collections import resolve_collections
 from cibake.lock.conda import Conda, name_of
-from cibake.lock.context import Context, Upgrade, Want
+from cibake.lock.context import Context, Upgrade, Want, open_context
 from cibake.lock.cuda import METAPACKAGE, lock_toolkit
 from cibake.lock.environment import resolve_environment
 from cibake.lock.pypi import Wheels
@@ -31,10 +29,15 @@ from cibake.records.asked import asked
 from cibake.records.lock import Lock, Payload, Section, short_commit
 from cibake.records.lock_file import read_lock, relock_command, write_lock
 from cibake.records.requirements import asked_collections
-from cibake.records.shipped import with_shipped_specs
+from cibake.records.shipped import cpu_lock, with_shipped_specs
 from cibake.rules.enforcing import enforce
 from cibake.spec.model import Spec
 from cibake.spec.steps import borrows_pwsh
+
+GUEST_PYTHON = "3.12"
+_VC_RUNTIME = "vc14_runtime"
+# The `resolve` of a package manager's module. It returns the versions that the base has, and what to install.
+SystemResolver = Callable[[Context, PinnedBase | None], tuple[dict[str, str], list[Payload]]]
 
 
 class Change(Model):
@@ -60,12 +63,6 @@ def changes(old: Section, new: Section) -> list[Change]:
         if label := next((label for label in labels if label[0] != label[1] and "" not in label), None):
             found.append(Change(group=key[0], name=key[1], old=label[0], new=label[1]))
     return found
-
-
-GUEST_PYTHON = "3.12"
-_VC_RUNTIME = "vc14_runtime"
-# The `resolve` of a package manager's module. It returns the versions that the base has, and what to install.
-SystemResolver = Callable[[Context, PinnedBase | None], tuple[dict[str, str], list[Payload]]]
 
 
 @dataclass(frozen=True)
@@ -103,9 +100,8 @@ def lock_target(
     old = current().targets.get(target.name)
     previous = old or Section(os=spec.os, arch=spec.arch, asked={}, payloads=[])
     progress.stage(f"Locking {name} for {target.name}")
-    with open_client(mirrors=project.settings.mirrors.urls) as client:
-        upgrade = [upgrade] if isinstance(upgrade, str) else upgrade
-        context = Context(project, spec, previous, upgrade, client, progress)
+    upgrade = [upgrade] if isinstance(upgrade, str) else upgrade
+    with open_context(project, spec, previous, progress, upgrade) as context:
         section = resolve_section(context, target)
         machine = whole.for_target(PRODUCTION) if abilities(target.name).rehearsal else spec
         section = section.model_copy(update={"visual_studio_ids": offered_components(context, machine)})
@@ -172,11 +168,10 @@ def resolve_section(context: Context, target: BaseFinder) -> Section:
 
 def resolve_for_checks(project: Project, spec: Spec, target: str, progress: Progress) -> Section:
     """Only what it takes to reach an image and check it. The shipped images' Python is kept where it fits."""
-    shipped = read_lock(project, resources.IMAGES / f"{spec.family}-cpu.lock", "").targets.values()
+    shipped = cpu_lock(spec.family).targets.values()
     guest = [payload for each in shipped if each.arch == spec.arch for payload in each.group(groups.GUEST)]
     section = Section(os=spec.os, arch=spec.arch, asked={}, payloads=list({p.name: p for p in guest}.values()))
-    with open_client() as client:
-        context = Context(project, spec, section, False, client, progress)
+    with open_context(project, spec, section, progress) as context:
         payloads = section.payloads or _guest_python(context, Conda(context))
         payloads = payloads + resolve_vendors(context, machine=abilities(target).machine)
     return section.model_copy(update={"payloads": payloads})

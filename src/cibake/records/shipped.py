@@ -27,6 +27,12 @@ def _first_shipped() -> dict[str, list[str]]:
     return _lines(Path(__file__).with_name("first_shipped").glob("*.yaml"))
 
 
+def cpu_lock(family: str) -> Lock:
+    """The shipped linux-cpu's or windows-cpu's, which lends its system and its Python to an image without a lock."""
+    path = resources.IMAGES / f"{family}-cpu.lock"
+    return Lock.parse(path.read_bytes(), where=str(path), fix="install cibake again")
+
+
 def with_shipped_specs(project: Project, name: str, lock: Lock, targets: Iterable[str]) -> Lock:
     """`lock`, saying that these targets' sections were made from today's shipped specs."""
     if project.images == resources.IMAGES:  # in cibake's own checkout, they are the project's own
