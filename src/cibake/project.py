@@ -49,6 +49,11 @@ class Project:
     def images(self) -> Path:
         return self.root / "images"
 
+    @property
+    def own_folders(self) -> list[Path]:
+        """What cibake writes, and so leaves out of a job's workspace."""
+        return [self.home.resolve(), self.cache.resolve()]
+
     def spec_path(self, name: str) -> Path:
         """The project's spec of that name, or else the shipped one."""
         if not NAME.fullmatch(name):

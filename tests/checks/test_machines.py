@@ -19,7 +19,6 @@ from cibake.records.finding import Finding
 from cibake.reports.text import explanation
 from cibake.spec.machine import Service
 
-SID = "S-1-5-21-1-2-3-1001"
 JOB_TEMP = r"C:\Users\ci\AppData\Local\Temp"
 
 

@@ -41,7 +41,7 @@ class Scratch:
         return subprocess.Popen(argv, cwd=self.root, env=self.env, **streams | options)
 
     def run(self, *arguments, code=0):
-        """Run a command, and hold it to an exit code and to leaving no traceback."""
+        """Run a command, and check its exit code and that it prints no traceback."""
         with self.start(*arguments) as process:
             try:
                 stdout, stderr = process.communicate()

@@ -1,4 +1,4 @@
-"""Holds an audit against what `ldd -r` said of the same files, wherever the two were run."""
+"""Compares an audit with what `ldd -r` said of the same files, wherever the two were run."""
 
 import os
 import re

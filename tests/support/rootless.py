@@ -70,7 +70,7 @@ class Rootless:
         return "\n".join(shlex.join(map(str, step)) for step in steps)
 
     def run(self, *command, code=0, cwd=None, **env):
-        """Run a command in the user's home, and hold it to an exit code unless that is None."""
+        """Run a command in the user's home, and check its exit code unless that is None."""
         argv = self.argv(*command)
         done = subprocess.run(argv, cwd=cwd or self.home, env=self.env | env, capture_output=True, text=True)
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"

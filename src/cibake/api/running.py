@@ -118,5 +118,6 @@ def _start(
     progress.stage(f"Boot a fresh copy of {ref}")
     with catalog.target.boot(release.artifact, plan, progress) as access:
         folder = None if workspace is None else Path(workspace).resolve()
-        own = [project.home.resolve(), project.cache.resolve()]
-        return run_job(access, way, command, streams, progress, workspace=folder, skipped=own, windows=plan.windows)
+        return run_job(
+            access, way, command, streams, progress, workspace=folder, skipped=project.own_folders, windows=plan.windows
+        )

@@ -12,7 +12,7 @@ from pathlib import Path
 from cibake.api import naming
 from cibake.base import resources
 from cibake.base.errors import InputError
-from cibake.base.files import tree_digest
+from cibake.base.files import source_digest
 from cibake.base.model import Model
 from cibake.build.own_code import own_files_digest
 from cibake.catalog.catalog import Catalog
@@ -139,7 +139,7 @@ def _on_channel(project: Project, channel: str) -> Iterator[Choice]:
 
 def _changed_since(project: Project, images: list[str], commit: str) -> list[Choice]:
     with _checked_out(project.root, commit) as root:
-        shared = [name for name in _FOR_EVERY_IMAGE if len({_digest(top / name) for top in (root, project.root)}) > 1]
+        shared = [name for name in _FOR_EVERY_IMAGE if source_digest(root / name) != source_digest(project.root / name)]
         choices = []
         for name in images:
             now, then = _contents(project, name), None
@@ -149,10 +149,6 @@ def _changed_since(project: Project, images: list[str], commit: str) -> list[Cho
             what = changed or next(iter(shared), None)
             choices.append(Choice(name=name, selected=bool(what), why=f"{what or 'nothing'} has changed"))
         return choices
-
-
-def _digest(path: Path) -> str:
-    return tree_digest(path, skip="__pycache__")
 
 
 @contextmanager

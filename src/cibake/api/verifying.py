@@ -14,7 +14,7 @@ from cibake.api.sharing import share
 from cibake.base import resources
 from cibake.base.claims import holding_claims
 from cibake.base.errors import InputError, RefusedError
-from cibake.base.files import tree_digest
+from cibake.base.files import source_digest
 from cibake.base.model import digest
 from cibake.base.progress import SILENT, Progress
 from cibake.catalog.catalog import Catalog
@@ -137,7 +137,7 @@ def standing_report(catalog: Catalog, release: Release) -> Report | None:
 
 def _suites(project: Project) -> str:
     folders = (Path(cibake.__file__).parent, resources.SUITES, project.root / "verify")
-    return digest([tree_digest(folder, skip="__pycache__") for folder in folders])
+    return digest([source_digest(folder) for folder in folders])
 
 
 def record_report(catalog: Catalog, report: Report, suites: str | None = None) -> list[str]:

@@ -74,6 +74,11 @@ def tree_digest(root: Path, skip: str | None = None) -> str:
     return total.hexdigest()
 
 
+def source_digest(root: Path) -> str:
+    """As `tree_digest`, but without the bytecode that running it may leave."""
+    return tree_digest(root, skip="__pycache__")
+
+
 def remove_tree(path: Path) -> None:
     """Delete a file or folder if it exists, read-only folders included."""
     if path.is_symlink() or (path.exists() and not path.is_dir()):

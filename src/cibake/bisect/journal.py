@@ -62,5 +62,5 @@ def _listing_digest(project: Project, workspace: Path | None) -> str:
     """Without what changes by itself: git's files, and a log that this command's output goes to."""
     if workspace is None:
         return ""
-    listing = mirror.survey(workspace, [project.home.resolve(), project.cache.resolve(), workspace / ".git"])
+    listing = mirror.survey(workspace, [*project.own_folders, workspace / ".git"])
     return digest({name: entry for name, entry in listing.items() if not name.endswith(".log")})

@@ -98,7 +98,6 @@ class Bench:
     def try_image(self, artifact: Artifact, plan: Plan, job: Job, trial: Trial, enough: Enough) -> Trial:
         """Each run has a fresh copy of the image and of the workspace."""
         project = self.target.project
-        own = [project.home.resolve(), project.cache.resolve()]
         with (project.root / trial.log).open("w+b") as log:
             while len(trial.statuses) < job.repeat and not enough(trial):
                 with self.target.boot(artifact, plan, _WithinTrial(self.progress, warns=False)) as access:
@@ -109,7 +108,7 @@ class Bench:
                         status = run_job(
                             *(access, job.kind, job.command, streams, self.progress),
                             workspace=job.workspace,
-                            skipped=own,
+                            skipped=project.own_folders,
                             copy_back=False,
                             timeout=job.timeout,
                         )

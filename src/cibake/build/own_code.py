@@ -1,6 +1,6 @@
 """Finds the faults in a spec's scripts and roles before anything is built, even in those that only an AMI runs."""
 
-from cibake.base.files import tree_digest
+from cibake.base.files import source_digest
 from cibake.base.model import digest
 from cibake.base.progress import Progress
 from cibake.project import Project
@@ -17,7 +17,7 @@ def own_files_digest(project: Project, spec: Spec) -> str | None:
     """Of the files and roles that a recipe names but does not hold. A role may use any other of the project."""
     paths = [entry.source for entry in spec.files if entry.source] + [role.role for role in spec.roles]
     paths += ["roles", "collections"] if spec.roles else []
-    return digest([tree_digest(project.root / path, skip="__pycache__") for path in paths]) if paths else None
+    return digest([source_digest(project.root / path) for path in paths]) if paths else None
 
 
 def check_own_code(

@@ -14,7 +14,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from cibake.base import resources
-from cibake.base.files import tree_digest
+from cibake.base.files import source_digest
 from cibake.base.model import digest
 from cibake.build.builder import LAST_PART, Builder, Stage
 from cibake.build.render import source_arguments
@@ -53,7 +53,7 @@ def _own_roles(project: Project, plan: Plan) -> list[object]:
     folders = [*(role.role for role in plan.spec.roles), "roles", "collections"]
     return [
         [role.model_dump(mode="json") for role in plan.spec.roles],
-        [tree_digest(project.root / folder, skip="__pycache__") for folder in folders],
+        [source_digest(project.root / folder) for folder in folders],
         [payload.sha256 for payload in plan.lock.group(COLLECTIONS)],
     ]
 
@@ -67,7 +67,7 @@ _IMPORTED = re.compile(r"(?m)^ *from cibake\.([\w.]+) import ([\w, ]*)")
 
 
 def _digests(paths: Iterable[Path]) -> list[str]:
-    return sorted(tree_digest(path, skip="__pycache__") for path in set(paths))
+    return sorted(source_digest(path) for path in set(paths))
 
 
 def shared_code(target: Builder) -> list[str]:

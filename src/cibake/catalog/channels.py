@@ -24,6 +24,7 @@ from cibake.records.lock import vendor_group
 from cibake.records.recipe import Recipe
 from cibake.records.report import Report
 from cibake.rules.promotion import objections, reasons, regressions, waivers_since
+from cibake.rules.waivers import today
 
 DEFAULT_CHANNEL = "stable"
 _LONGEST_REASON = 500
@@ -257,7 +258,7 @@ def agent_warnings(release: Release, catalog: Catalog | None = None) -> list[str
     warnings = []
     for tool in (agent.name for agent in agents.AGENTS.values()):
         if version := release.tools.get(tool):
-            day = datetime.now(UTC).date()
+            day = today()
             age = agents.judge_age(tool, version, day)
             with suppress(CibakeError):  # a newer cibake may have written the recipe
                 if catalog and (locked := catalog.get(Recipe, release.recipe).lock.find(vendor_group(tool), tool)):

@@ -4,6 +4,7 @@ import click
 
 from cibake import api
 from cibake.cli.output import TerminalProgress, emit, json_option
+from cibake.cli.several import named_or_all
 
 
 @click.command("migrate")
@@ -15,8 +16,7 @@ def migrate_command(names: tuple[str, ...], as_json: bool) -> None:
     It merges with what is there, or refuses if the two contradict each other. It is safe to interrupt and to repeat.
     """
     progress = TerminalProgress()
-    chosen: list[str | None] = [*api.names(*names)] or [None]
-    moved = [image for name in chosen for image in api.migrate(name, progress=progress)]
+    moved = [image for name in named_or_all(names) for image in api.migrate(name, progress=progress)]
     for image in moved:
         for warning in image.warnings:
             progress.warn(f"{image.name}: {warning}")

@@ -14,7 +14,7 @@ from cibake.catalog.describe import Disagreement, ImageInfo, MoveInfo
 from cibake.catalog.gc import Item
 from cibake.cli import terminal
 from cibake.cli.output import Result, TerminalProgress, describe_release, emit, json_option, table, target_option
-from cibake.cli.several import for_each, is_several, names_argument, refs_argument
+from cibake.cli.several import for_each, is_several, named_or_all, names_argument, refs_argument
 from cibake.records.ledger import Move
 
 channel_option = click.option("--channel", default=DEFAULT_CHANNEL, show_default=True, help="The channel to move.")
@@ -115,17 +115,13 @@ def _disagreement(image: ImageInfo, found: Disagreement) -> str:
     return f"  {found.channel} disagrees in {found.place}: {state}.\n    fix: {fix}"
 
 
-def _named_or_all(names: tuple[str, ...]) -> list[str | None]:
-    return [*api.names(*names)] or [None]
-
-
 @click.command("list")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @target_option
 @json_option
 def list_command(names: tuple[str, ...], target: str | None, as_json: bool) -> None:
     """List the releases, channels and history of some images, or of all."""
-    images = [image for name in _named_or_all(names) for image in api.list(name, target=target)]
+    images = [image for name in named_or_all(names) for image in api.list(name, target=target)]
     text = "\n\n".join(map(_image_text, images)) or f"No builds yet. Run: cibake image {' '.join(names) or 'NAME'}"
     emit(as_json, as_json and {"images": [image.model_dump(mode="json") for image in images]}, text)
 
@@ -167,7 +163,7 @@ def gc_command(names: tuple[str, ...], delete: bool, target: str | None, as_json
     The options override the [gc] table of cibake.toml, whose defaults are 3, 3, 7 and 20GB.
     """
     options = {"delete": delete, "target": target, "progress": TerminalProgress(), **keep}
-    items = [item for name in _named_or_all(names) for item in api.gc(name, **options)]
+    items = [item for name in named_or_all(names) for item in api.gc(name, **options)]
     document = {"deleted": delete, "items": [{field: getattr(item, field) for field in _FIELDS} for item in items]}
     emit(as_json, document, _gc_text(items, delete))
     return ToolError.exit_code if any(item.state == "failed" for item in items) else 0

@@ -20,6 +20,11 @@ def is_several(refs: Sequence[str]) -> bool:
     return len(refs) > 1 or api.names(*refs) != list(refs)
 
 
+def named_or_all(names: Sequence[str]) -> list[str | None]:
+    """None stands for every image."""
+    return [*api.names(*names)] or [None]
+
+
 def for_each(refs: Sequence[str], as_json: bool, act: Callable[[str], Result]) -> int:
     """Prints the results, and returns the highest exit code. One image's failure does not stop the others."""
     if not is_several(refs):

@@ -8,8 +8,8 @@ from cibake.base.progress import Progress
 from cibake.base.values import within
 from cibake.downloads.apt.client import Apt
 from cibake.platforms.drivers import newest_kernel, release_order, upstream_version
+from cibake.platforms.tools import LATEST
 from cibake.spec.entries import Package
-from cibake.spec.machine import LATEST
 from cibake.spec.model import Spec
 
 # 6.1.0-59-cloud-amd64, 6.12.43+deb13-cloud-amd64 and 6.8.0-1021-aws each have a series and a flavour.

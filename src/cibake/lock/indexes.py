@@ -14,7 +14,8 @@ from cibake.base.errors import InputError, ToolError
 from cibake.base.values import version_key, within
 from cibake.downloads.net import Location, RateLimitError, from_environment, get
 from cibake.lock.context import Context, nearest
-from cibake.spec.machine import LATEST, VendorItem
+from cibake.platforms.tools import LATEST
+from cibake.spec.machine import VendorItem
 
 LOOK_UP_FAILED = "cannot look up"
 _GITHUB = "https://api.github.com"

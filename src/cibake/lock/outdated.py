@@ -28,14 +28,14 @@ from cibake.lock.pypi import Wheels
 from cibake.lock.resolve import GUEST_PYTHON, Change, changes, resolve_section
 from cibake.lock.visual_studio import find_channel
 from cibake.platforms.compatibility import CUDA_PARTS
-from cibake.platforms.tools import package_of
+from cibake.platforms.tools import LATEST, package_of
 from cibake.project import Project
 from cibake.records import lock as groups
 from cibake.records.lock import Payload, Section
 from cibake.records.lock_file import read_section
 from cibake.rules.waivers import today
 from cibake.spec.entries import Environment, Package
-from cibake.spec.machine import LATEST, VendorItem
+from cibake.spec.machine import VendorItem
 from cibake.spec.model import Spec
 
 Verdict = dict[str, Any]  # the fields of a Pin that say what it holds back

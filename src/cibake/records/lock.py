@@ -28,6 +28,9 @@ STUDIO_CHANNEL = "visual_studio_channel"
 # In `versions`, where older readers pass over it: how jobs are set up. A lock without it keeps the variables and PATH
 # that it was made with; with it, jobs get conda's activation and their own ~/.local/bin.
 JOB_SETUP = "job-setup"
+GIT = "git"  # a payload's `source`
+INTEGRATION = "visual_studio_integration"  # in a toolkit's group: what MSBuild needs to compile CUDA
+CUDA_ENVIRONMENT = "cuda-version"  # a toolkit that has this package is a whole conda environment
 
 
 def vendor_group(name: str) -> str:
@@ -118,9 +121,6 @@ class Lock(Stored):
     shipped: dict[str, dict[str, list[str]]] = {}
 
 
-GIT = "git"  # a payload's `source`
-
-
 def conda_build(payload: Payload) -> str | None:
     """The `h1234_0` of `zlib-1.3-h1234_0.conda`."""
     found = re.search(r"-([^-]+)\.(conda|tar\.bz2)$", payload.file)
@@ -144,7 +144,3 @@ def short_commit(payload: Payload) -> str | None:
     """That of a wheel built from git."""
     found = re.search(r"@([0-9a-f]{12})[0-9a-f]*(#|$)", payload.url or "")
     return found[1] if found and payload.source == GIT else None
-
-
-INTEGRATION = "visual_studio_integration"
-CUDA_ENVIRONMENT = "cuda-version"  # a toolkit that has this package is a whole conda environment

@@ -7,9 +7,8 @@ from cibake.base.values import Invalid, version_key
 from cibake.platforms.docker import DOCKER, TOOLKIT
 from cibake.platforms.jobs import JOBS
 from cibake.platforms.systems import ARCHITECTURES, PACKAGE_MANAGERS, SYSTEMS
-from cibake.platforms.tools import tool_row
+from cibake.platforms.tools import LATEST, tool_row
 from cibake.spec.keys import SpecKeys
-from cibake.spec.machine import LATEST
 from cibake.spec.steps import check_steps
 
 _ON_PATH = ("prefixes", "environments", "cuda", "path")  # the keys whose places a search path may list

@@ -12,10 +12,10 @@ from cibake.platforms.programs import KnownRelease, VendorProgram
 from cibake.platforms.systems import ARCHITECTURES, SYSTEMS
 from cibake.platforms.tables import one_of
 from cibake.platforms.targets import MACHINES, ON_MACHINES, TargetName
+from cibake.platforms.tools import LATEST
 from cibake.platforms.visual_studio import RELEASES, offered_toolsets
 from cibake.spec.entries import Entry
 
-LATEST = "latest"
 _EXACT = r"\d+(\.\d+)+[\w.-]*"
 Release = Annotated[
     str, matching(rf"{LATEST}|\d+|{_EXACT}", "a release", 'give an exact version, a prefix such as "2.33", or latest')

@@ -1,4 +1,4 @@
-"""Mends the places where moto is laxer than AWS, and tells the guests what happens to instances and AMIs."""
+"""Fixes the places where moto is laxer than AWS, and tells the guests what happens to instances and AMIs."""
 
 import re
 import time

@@ -17,7 +17,7 @@ def find(target: Ami, name: str, ami: str, progress: Progress) -> Existing:
     if tags.is_ours(target.aws, image):
         owner = tags.of(image).get(tags.IMAGE)
         raise InputError(f"{ami} is this catalog's own, so gc may delete it", fix=f"see: cibake list {owner}")
-    family = "windows" if image.get("Platform") == "windows" else "linux"
+    family = images.family_of(image)
     return Existing(target.artifact(ami), family, image["Architecture"], f"{image['Name']} {image.get('Description')}")
 
 

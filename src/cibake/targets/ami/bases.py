@@ -80,7 +80,7 @@ def choose(session: Session, spec: Spec, pinned: str | None, progress: Progress)
     if image is None:
         fix = "name an AMI of this region that this account may launch, under base.ami"
         raise InputError(f"there is no {ami} to start from in {region}", where=where, fix=fix)
-    found = "windows" if image.get("Platform") == "windows" else "linux", image["Architecture"]
+    found = images.family_of(image), image["Architecture"]
     if found != (spec.family, spec.architecture.ec2):
         problem = f"{ami} is {' on '.join(found)}, but the spec is for {spec.os} on {spec.arch}"
         raise InputError(problem, where=where, fix="correct base.ami or os")

@@ -20,7 +20,7 @@ from cibake.targets.ami import bases, images, payloads, tags, user_data
 from cibake.targets.ami.credentials import packer_environment
 from cibake.targets.ami.instance_types import builder_type
 from cibake.targets.ami.keeping import failed_instance
-from cibake.targets.ami.launch import NEW_LAG, Launch
+from cibake.targets.ami.launch import Launch
 from cibake.transport.remote import Remote
 
 _VOLUME_SIZE = {"linux": 30, "windows": 100}  # GiB; the stock 8 and 30 hold neither CUDA nor Visual Studio
@@ -107,7 +107,7 @@ def _terminate_at_shutdown(launch: Launch, job: Job) -> bool:
 
 def _once_known(packer: Callable[[], str | None]) -> str | None:
     """Packer gives up at once if EC2 does not know the new group, key pair or instance yet."""
-    for _ in polls(NEW_LAG, longest=10):
+    for _ in polls(images.NEW_LAG, longest=10):
         try:
             return packer()
         except ToolError as error:
@@ -229,7 +229,7 @@ def _provenance(job: Job) -> dict[str, str]:
 
 def _finish(session: Session, job: Job, ami: str) -> None:
     """What Packer 1.9.5 cannot be told."""
-    image = images.describe_soon(session, session.settings.region, ami, 120)
+    image = images.describe_soon(session, session.settings.region, ami, images.NEW_LAG)
     if image is None:
         raise ToolError(f"Packer made {ami}, but EC2 does not list it", fix="build the image again")
     with aws_errors():

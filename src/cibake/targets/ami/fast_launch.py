@@ -94,7 +94,7 @@ def _disable(session: Session, region: str, ami: str) -> None:
 
 def turn_off(session: Session, region: str, ami: str) -> None:
     """Before an AMI is deleted. Returns once its prepared snapshots are gone."""
-    if (images.describe(session, region, ami) or {}).get("Platform") != "windows":
+    if images.family_of(images.describe(session, region, ami) or {}) != "windows":
         return
     try:
         now = _states(session, region).get(ami)

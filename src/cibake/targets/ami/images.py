@@ -10,7 +10,7 @@ from cibake.targets.ami import tags
 
 GONE = ("InvalidAMIID.NotFound", "InvalidAMIID.Unavailable")
 _LAG = 3  # seconds for which a read may miss an AMI that has long existed
-_NEW_LAG = 120  # the same, for one just made
+NEW_LAG = 120  # seconds for which EC2 may not know anything that it has just made
 _COPY_TIME = 3 * 3600
 _COPY_TRIES = 3
 
@@ -39,6 +39,10 @@ def owned(session: Session, region: str, *filters: dict[str, Any]) -> list[dict[
     return [image for image in found if image["State"] != "deregistered"]
 
 
+def family_of(image: dict[str, Any]) -> str:
+    return "windows" if image.get("Platform") == "windows" else "linux"
+
+
 def snapshots_of(image: dict[str, Any]) -> list[str]:
     disks = [mapping.get("Ebs", {}) for mapping in image.get("BlockDeviceMappings", [])]
     return [disk["SnapshotId"] for disk in disks if "SnapshotId" in disk]
@@ -56,7 +60,7 @@ def copy(session: Session, source: dict[str, Any], home: str, region: str, progr
     for _ in range(_COPY_TRIES):
         ami = alive.pop(0)[1] if alive else _begin_copy(session, source, home, region, lost, dead)
         progress.detail(f"{region}: waiting for {ami}")
-        if image := describe_soon(session, region, ami, _NEW_LAG):
+        if image := describe_soon(session, region, ami, NEW_LAG):
             break
         dead.add(ami)  # the answer to an old request, whose copy has been deleted since
     for _ in polls(_COPY_TIME, longest=15):

@@ -20,6 +20,7 @@ from cibake.project import Project
 from cibake.settings import Aws
 from cibake.spec.model import Spec
 from cibake.targets.ami import network, tags
+from cibake.targets.ami.images import NEW_LAG
 from cibake.targets.ami.removal import Made, chosen_cloud, resource_name
 from cibake.transport.remote import Remote, UnreachableError
 from cibake.transport.ssh import Ssh, only_this_key
@@ -27,7 +28,6 @@ from cibake.transport.winrm import Winrm
 
 PORTS = {"ssh": 22, "winrm": 5986}
 _BOOT_TIME = {"linux": 600, "windows": 1800}  # seconds; Windows specialises itself first, and restarts
-NEW_LAG = 120  # seconds for which EC2 may not know what it has just made
 
 
 def transport_for(aws: Aws, spec: Spec) -> Literal["ssh", "winrm"]:

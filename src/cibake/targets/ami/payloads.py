@@ -1,10 +1,10 @@
 """Stages payloads in the bucket by sha256, so that an instance needs no credentials and no registry."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cibake.base.progress import Progress
+from cibake.base.retry import in_parallel
 from cibake.downloads.fetch import fetch
 from cibake.host.aws import Session, aws_errors
 from cibake.plan.plan import Plan
@@ -29,8 +29,7 @@ def stage(session: Session, files: dict[str, Path], progress: Progress) -> None:
     """Upload those of the files, given by sha256, that the bucket lacks."""
     from boto3.s3.transfer import TransferConfig, create_transfer_manager
 
-    with ThreadPoolExecutor(8) as pool:
-        there = list(pool.map(lambda sha256: is_staged(session, sha256), files))
+    there = in_parallel(lambda sha256: is_staged(session, sha256), list(files))
     missing = {sha256: path for (sha256, path), staged in zip(files.items(), there, strict=True) if not staged}
     if not missing:
         return
