@@ -11,13 +11,13 @@ from cibake.base.resources import table_beside
 from cibake.base.words import count, some
 from cibake.guest.probes.facts import Libraries, Package
 from cibake.loader import tables
+from cibake.loader.python import EXTENSION_TAG
 from cibake.plan.payloads import Installed
 from cibake.plan.plan import Plan
 from cibake.platforms.systems import ARCHITECTURES, DEFAULT_ARCHITECTURE
 from cibake.records.finding import Finding
 
 _EXTENSION = re.compile(r"\.pyd$|\.(abi3|cpython-[\w-]+)\.so$", re.IGNORECASE)
-_PYTHON_TAG = re.compile(r"\.(?:cpython-|cp)3(\d+)[a-z]*-[\w-]+\.(?:so|pyd)$")
 _LIBRARY_FOLDER = re.compile("|".join(["lib", "lib64", r".*[._]libs", *tables.triplets()]))
 _PATTERNS = table_beside(__file__, "libraries.toml")
 _REMOVED_FIX = "find the role or `run` step that removes it, or take the package out of the spec"
@@ -93,7 +93,7 @@ class Library:
         others = (mark for name, mark in _PATTERNS["processor_marks"].items() if name != self.processor)
         if self.foreign and any(re.search(mark, path) for mark in others):
             return "files for another processor"
-        env, tag = self.payload.environment, _PYTHON_TAG.search(self.path.name)
+        env, tag = self.payload.environment, EXTENSION_TAG.search(self.path.name)
         if env and env.version and tag and tag[1] != env.version.split(".")[1]:
             return "extensions for another Python"
         return None

@@ -2,10 +2,7 @@
 
 import json
 from collections import defaultdict
-from functools import cache
 
-import botocore.session
-from botocore.validate import validate_parameters
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.models.instances import Instance
@@ -13,14 +10,10 @@ from moto.ec2.responses import EC2Response
 from werkzeug.wrappers import Response
 
 from support.cloud.gateway import denial, failure
+from support.cloud.services import checked
 
 STANDARD, GPU = "L-1216C47A", "L-DB2E81BA"
 _DEFAULTS = {STANDARD: 5, GPU: 0}  # a new account's
-
-
-@cache
-def _shape(operation):
-    return botocore.session.get_session().get_service_model("service-quotas").operation_model(operation).output_shape
 
 
 def _cpu_options(instance):
@@ -54,8 +47,7 @@ class Account:
         if value is None:
             return failure(call, "NoSuchResourceException")
         answer = {"Quota": {"ServiceCode": "ec2", "QuotaCode": code, "Value": float(value), "Unit": "None"}}
-        validate_parameters(answer, _shape(operation))
-        return Response(json.dumps(answer))
+        return Response(json.dumps(checked("service-quotas", operation, answer)))
 
     def _simulate(self, call):
         if call.action != "iam:SimulatePrincipalPolicy":

@@ -24,7 +24,7 @@ def _model(service):
     return botocore.session.get_session().get_service_model(service)
 
 
-def _checked(service, operation, answer):
+def checked(service, operation, answer):
     validate_parameters(answer, _model(service).operation_model(operation).output_shape)
     return answer
 
@@ -46,7 +46,7 @@ class Services:
         entry |= {"State": state, "StateTransitionReason": "Client.UserInitiated"}
         entry["StateTransitionTime"] = datetime.now(UTC)
         self._listed[entry["ImageId"]] = 0
-        return ActionResult(_checked("ec2", operation, entry))
+        return ActionResult(checked("ec2", operation, entry))
 
     def _enable_fast_launch(self, request):
         params, entries = request.params, self.fast[request.region]
@@ -81,7 +81,7 @@ class Services:
                 entry["State"] = "enabled"
             elif self._listed[ami] >= self.settles_after and entry["State"] == "disabling":
                 del entries[ami]
-        return ActionResult(_checked("ec2", "DescribeFastLaunchImages", {"FastLaunchImages": list(entries.values())}))
+        return ActionResult(checked("ec2", "DescribeFastLaunchImages", {"FastLaunchImages": list(entries.values())}))
 
     def _deregister_image(self, request, proceed):
         """Stricter than AWS is known to be, so that the order is checked."""
@@ -96,7 +96,7 @@ class Services:
         arn = f"arn:aws:ram:{call.region}:{ACCOUNT}:resource-share/1"
         if operation == "GetResourceShares":
             found = [{"resourceShareArn": arn}] if share and share["name"] == params["name"] else []
-            return Response(json.dumps(_checked("ram", operation, {"resourceShares": found})))
+            return Response(json.dumps(checked("ram", operation, {"resourceShares": found})))
         for resource in params.get("resourceArns", []):
             parameter = ssm_backends[ACCOUNT][call.region].get_parameter(resource.partition(":parameter")[2])
             if parameter is None or parameter.tier != "Advanced":
@@ -104,4 +104,4 @@ class Services:
             share["resources"].add(resource)
         asked = share["resources"] & {params.get("resourceArn"), *params.get("resourceArns", [])}
         found = [{"resourceShareArn": arn, "associatedEntity": each, "status": "ASSOCIATED"} for each in asked]
-        return Response(json.dumps(_checked("ram", operation, {"resourceShareAssociations": found})))
+        return Response(json.dumps(checked("ram", operation, {"resourceShareAssociations": found})))

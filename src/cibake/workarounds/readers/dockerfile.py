@@ -89,8 +89,7 @@ class Stage:
             scope.variables |= bare | self.pairs(instruction)
         elif keyword == "ENV":
             for name, value in self.pairs(instruction).items():
-                if not patches.variable(scope, name, value, exported=True):
-                    scope.variables[name] = value
+                patches.export(scope, name, value)
         elif keyword == "SHELL" and instruction.words:
             self.shell = program_name(instruction.words[0])
         elif keyword == "WORKDIR":

@@ -73,9 +73,7 @@ class _Job:
 
     def set_variables(self, env: Item) -> None:
         for name, item in env.map.items():
-            value = as_text(self.value(item))
-            if not patches.variable(self.scope.at(item.line, f"{name}: {item.text}"), name, value, exported=True):
-                self.scope.variables[name] = value
+            patches.export(self.scope.at(item.line, f"{name}: {item.text}"), name, as_text(self.value(item)))
 
 
 def _inputs(declared: Item, given: dict[str, Any] | None) -> dict[str, Any]:

@@ -142,9 +142,7 @@ class Pipeline:
         scope = self._scope.child()
         scope.systems = tags or (WINDOWS if on_windows else system_named(image) or (LINUX if image else None))
         for name, text in texts.items():
-            value = expanded(text, (name,))
-            if not patches.variable(self._at(variables[name], f"{name}: {text}", scope), name, value, exported=True):
-                scope.variables[name] = value
+            patches.export(self._at(variables[name], f"{name}: {text}", scope), name, expanded(text, (name,)))
         # Entries are read as one script, since an `if` may span several.
         for path, group in itertools.groupby(lines, key=lambda line: line.path):
             scripts = [line.value.substituted(_INPUT, self._input) for line in group if isinstance(line.value, Script)]

@@ -53,6 +53,12 @@ def variable(scope: Scope, name: str, value: str, *, exported: bool) -> bool:
     return True
 
 
+def export(scope: Scope, name: str, value: str) -> None:
+    """Sets a variable that a pipeline or a Dockerfile gives to its scripts."""
+    if not variable(scope, name, value, exported=True):
+        scope.variables[name] = value
+
+
 def is_environment_file(path: str) -> bool:
     return bool(re.search(r"(?i)GITHUB_(ENV|PATH)\W*$|BASH_ENV|\.bashrc$|profile$|/etc/environment$", reveal(path)))
 
