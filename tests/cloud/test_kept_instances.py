@@ -12,6 +12,7 @@ from support.cloud.machines.windows import stock_prefix
 from support.cloud.server import REGIONS, running_cloud
 from support.cloud.site import lock_and_download, own_images, site, temporary_resources
 from support.kept import ERASED, FILES, LINUX_STEP, WINDOWS_FILES, WINDOWS_STEP, kept_builder
+from support.vendor import Vendors
 
 from cibake.project import cache_folder
 from cibake.targets.ami import tags
@@ -55,7 +56,7 @@ def test_windows(tmp_path, transport):
         assert "half done" in seen and ERASED in seen and "files.tar" in seen
 
     pwsh.find_pwsh()
-    spec = {"os": "windows-2022", "files": WINDOWS_FILES, "run": [WINDOWS_STEP]}
-    keep_and_remove(
-        tmp_path, stock_prefix(cache_folder(), tmp_path / "stock"), spec, check, windows_transport=transport
-    )
+    stock = stock_prefix(cache_folder(), tmp_path / "stock")
+    with Vendors() as vendors:
+        spec = {"os": "windows-2022", "files": WINDOWS_FILES, "run": [WINDOWS_STEP]} | vendors.fragment("windows")
+        keep_and_remove(tmp_path, stock, spec, check, windows_transport=transport)

@@ -11,8 +11,10 @@ from support.disks import Disks
 
 from cibake import api
 from cibake.host import qemu
+from cibake.host.workspace import Workspace
 from cibake.records.recipe import Recipe
 from cibake.spec.reader import load_spec
+from cibake.targets.vm.qemu import Machine
 
 
 @pytest.fixture
@@ -111,6 +113,16 @@ def test_a_builder_has_a_route_out_only_for_the_specs_own_steps(scratch, steps, 
     assert f"restrict={'on' if restricted else 'off'},ipv6=off,hostfwd=tcp:127.0.0.1:" in template
     assert 'accelerator = "tcg"' in template
     assert [path for path in stage.iterdir() if not path.exists()] == []
+
+
+@pytest.mark.parametrize(("where", "quoted"), [(None, True), ("images/x.yaml:3", False)])
+def test_the_console_is_logged_but_does_not_bury_a_failed_steps_last_lines(scratch, tmp_path, where, quoted):
+    machine = Machine(Workspace("id", tmp_path, tmp_path), scratch.project.settings.vm, "tcg", port=22)
+    machine.console.write_text("cloud-init finished\n")
+    with pytest.raises(api.ToolError) as raised, machine.explaining(tmp_path / "log"):
+        raise api.ToolError("it failed", where=where)
+    assert ("cloud-init finished" in raised.value.problem) == quoted
+    assert (tmp_path / "log").read_text() == "cloud-init finished\n"
 
 
 def lock_as_vm(scratch, more):

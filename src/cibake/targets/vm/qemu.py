@@ -140,6 +140,8 @@ class Machine:
         try:
             yield
         except ToolError as error:
+            if error.where:  # the user's own step or task, whose last lines these would push out of sight
+                raise
             for title, path in sources.items():
                 if lines := [line[:200] for line in _text(path).splitlines() if line.strip()][-_CONSOLE_LINES:]:
                     error.problem += f"\n  {title}:" + "".join(f"\n    {line}" for line in lines)
