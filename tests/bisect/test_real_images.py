@@ -111,7 +111,7 @@ def test_a_job_that_hangs_a_trial_that_does_not_build_and_an_interruption(scratc
     assert "Trial 2" not in done.stderr
     assert "it cannot be built" in done.stderr
     assert "This change breaks the job:\n  ~ ninja 1.11" in done.stdout
-    assert "There the job hangs" in done.stdout
+    assert "In that trial the job hangs" in done.stdout
     assert "  | waiting for list" in done.stdout
     assert images(scratch) == before
 

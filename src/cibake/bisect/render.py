@@ -43,7 +43,7 @@ def as_text(found: Bisection) -> str:
     for number, culprits in groupby(found.culprits, key=lambda culprit: culprit.cause):
         blocks.append(_cause(list(culprits), first=number == 1))
         if number == 1:
-            heading = f"There {outcome(found.failure)} ({found.failure.log})"
+            heading = f"In that trial {outcome(found.failure)} ({found.failure.log})"
             blocks.append([printable(heading), *(f"  {line}" for line in last_lines(found.failure))])
     blocks.append(list(map(printable, found.notes)))
     rest = found.changes - len(found.held_back)
@@ -54,7 +54,7 @@ def as_text(found: Bisection) -> str:
     blocks.append(list(map(printable, found.advice)))
     if found.pin:
         blocks += [
-            ["Put this in the spec, in place of what it says of the same, and run `cibake lock`:"],
+            ["Merge this into the spec, replacing any entry of the same name, and run `cibake lock`:"],
             [found.pin.rstrip()],
         ]
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -20,7 +20,7 @@ from cibake.loader.render import render, render_tree
 )
 @click.option("--glibc", metavar="VERSION", help="Fail files that need a newer glibc than this.")
 @click.option("--tree", is_flag=True, help="Draw one file's dependencies.")
-@click.option("-v", "--verbose", is_flag=True, help="List every victim, symbol and folder.")
+@click.option("-v", "--verbose", is_flag=True, help="List every affected file, symbol and folder.")
 @json_option
 @click.pass_context
 def audit_command(

@@ -31,8 +31,8 @@ GROUPS = {
         "rollback": ("releases", "Point a channel back at an earlier release.", "linux-cpu --reason 'breaks docs'"),
         "list": ("releases", "List releases, channels and history.", "linux-cpu"),
         "show": ("releases", "Describe one release.", "linux-cpu@stable --json"),
-        "select": ("selecting", "Say which images a pipeline has work for.", "review --since origin/main"),
-        "gc": ("releases", "Remove old builds, and what dead builds left.", "--keep-builds 2 --delete"),
+        "select": ("selecting", "List the images that a pipeline should work on.", "review --since origin/main"),
+        "gc": ("releases", "Remove old builds, and what killed builds left.", "--keep-builds 2 --delete"),
         "migrate": ("migrate", "Move the local catalog to a registry or to S3.", "linux-cpu"),
     },
     "Investigate": {

@@ -44,7 +44,7 @@ def sbom_command(ref: str, target: str | None, as_json: bool) -> None:
 
 @click.command("workarounds")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--image", metavar="REF", help="Say of each find whether this image has it.")
+@click.option("--image", metavar="REF", help="Say which of the workarounds this image makes unnecessary.")
 @click.option("--check", is_flag=True, help="Exit 1 if a job installs or patches what the image already has.")
 @target_option
 @json_option

@@ -148,16 +148,16 @@ def _gc_text(items: list[Item], deleted: bool) -> str:
 
 @click.command("gc")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--delete", is_flag=True, help="Carry the plan out. Without this, nothing changes.")
+@click.option("--delete", is_flag=True, help="Remove what is listed. Without this, nothing changes.")
 @click.option("--keep-builds", type=_COUNT, metavar="N", help="Keep each image's N newest builds.")
 @click.option("--keep-rollbacks", type=_COUNT, metavar="N", help="Keep what N rollbacks of each channel would reach.")
 @click.option("--keep-days", type=_COUNT, metavar="N", help="Keep what was built or left a channel in the last N days.")
 @click.option("--cache-limit", metavar="SIZE", help="Bring the cache within this size, such as 20GB.")
-@click.option("--builder", metavar="ID", help="Take this builder, which --keep-on-failure left, and nothing else.")
+@click.option("--builder", metavar="ID", help="Look only at this builder, which --keep-on-failure left.")
 @click.option("--target", metavar="TARGET", help="Look at this target alone.")
 @json_option
 def gc_command(names: tuple[str, ...], delete: bool, target: str | None, as_json: bool, **keep: Any) -> int:
-    """Remove old builds of some images or of all, and what dead builds left. What is in use always stays.
+    """Remove old builds of some images or of all, and what killed builds left. What is in use always stays.
 
     Without a name or a target, it also removes what was used longest ago from a cache that is over its limit.
     The options override the [gc] table of cibake.toml, whose defaults are 3, 3, 7 and 20GB.

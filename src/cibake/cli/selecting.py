@@ -25,7 +25,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 def select_command(
     task: str, github_output: Path | None, gitlab_pipeline: Path | None, as_json: bool, **options: Any
 ) -> None:
-    """Say which images a pipeline's TASK has work for, and why. A NAME is selected whatever its state.
+    """List the images that a pipeline's TASK should work on, and why. A NAME is selected whatever its state.
 
     \b
     review   those that differ from a commit
