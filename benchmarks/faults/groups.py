@@ -22,7 +22,7 @@ WINDOWS = f"os: windows-2022\n{TOOLS}packages: {{pip: [six]}}\n"  # with a wheel
 BARE = "os: debian-12\n"
 _LEDGER = r"os\.rename .*ledger\.json"
 _PLAYBOOK = r"ansible\.cli\.playbook"
-_LOADING = r"^\S*podman pull --quiet docker-archive:"
+_LOADING = r"^\S*podman pull --quiet dir:cibake-stage"
 _KILL_AND_TERM = (signal.SIGKILL, signal.SIGTERM)
 _GC = "gc --delete --keep-builds=0 --keep-days=0 --keep-rollbacks=0"
 

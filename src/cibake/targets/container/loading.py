@@ -15,11 +15,10 @@ from cibake.base.errors import ToolError
 from cibake.host.engine import Engine
 from cibake.host.workspace import Workspace
 from cibake.targets.container.commands import run_to_end
+from cibake.targets.container.manifests import CONFIG, MANIFEST, PLAIN_LAYER, encoded
 
-_TYPE = "application/vnd.oci.image."
 _MANIFEST = "manifest.json"
 _ARCHIVE = "image.tar"  # in the workspace, where the engine is started
-_SMALL = 10**9  # bytes; a larger archive reaches the disk, and that costs more than it saves
 
 
 def blobs_of(workspace: Workspace) -> Path:
@@ -38,22 +37,14 @@ class Loader:
         """The engine has an image of the base and these, and keeps it while this build runs."""
         self._present.append(list(layers))
 
-    def load(
-        self, layers: Sequence[str], config: dict[str, Any], name_of: Callable[[str], str], *, any_format: bool = False
-    ) -> str:
-        """Returns the image's id, of which `name_of` makes its name.
-
-        Podman reads the layers of Docker's archive in parallel, but then keeps a manifest of Docker's, not OCI's.
-        """
+    def load(self, layers: Sequence[str], config: dict[str, Any], name_of: Callable[[str], str]) -> str:
+        """Returns the image's id, of which `name_of` makes its name."""
         name = name_of(image := self._write_configuration(self._blobs, layers, config))
         if not self._engine.reads_folders:
-            self._from_archive(image, layers, name, "load", "--quiet", f"--input={_ARCHIVE}")
+            self._from_archive(image, layers, name)
         else:
             try:
-                if any_format and sum((self._blobs / each).stat().st_size for each in self._lacking(layers)) < _SMALL:
-                    self._from_archive(image, layers, name, "pull", "--quiet", f"docker-archive:{_ARCHIVE}")
-                else:
-                    self._from_folder(self._blobs, image, layers, name)
+                self._from_folder(self._blobs, image, layers, name)
             except ToolError:
                 with suppress(ToolError, OSError):
                     self._remove_stored(layers, config)
@@ -91,17 +82,15 @@ class Loader:
         return image
 
     def _from_folder(self, blobs: Path, image: str, layers: Sequence[str], name: str) -> None:
-        def descriptor(kind: str, sha256: str) -> dict[str, Any]:
+        def descriptor(media_type: str, sha256: str) -> dict[str, Any]:
             size = blob.stat().st_size if (blob := blobs / sha256).exists() else -1
-            return {"mediaType": _TYPE + kind, "digest": f"sha256:{sha256}", "size": size}
+            return {"mediaType": media_type, "digest": f"sha256:{sha256}", "size": size}
 
         manifest = {
-            "schemaVersion": 2,
-            "mediaType": f"{_TYPE}manifest.v1+json",
-            "config": descriptor("config.v1+json", image),
-            "layers": [descriptor("layer.v1.tar", layer) for layer in (*self.base_layers, *layers)],
+            "config": descriptor(CONFIG, image),
+            "layers": [descriptor(PLAIN_LAYER, layer) for layer in (*self.base_layers, *layers)],
         }
-        (blobs / _MANIFEST).write_text(json.dumps(manifest))
+        (blobs / _MANIFEST).write_bytes(encoded(MANIFEST, manifest))
         # Some versions of Podman name the image after its folder, and others leave it without a name.
         link = self._workspace.folder / (folder := name.removeprefix("localhost/"))
         link.parent.mkdir(exist_ok=True)
@@ -112,8 +101,8 @@ class Loader:
     def _lacking(self, layers: Sequence[str]) -> Sequence[str]:
         return layers[max(len(each) for each in self._present if list(layers[: len(each)]) == each) :]
 
-    def _from_archive(self, image: str, layers: Sequence[str], name: str, *command: str) -> None:
-        # Only containerd's store reads the file of a layer that it has. Podman wants it to be there.
+    def _from_archive(self, image: str, layers: Sequence[str], name: str) -> None:
+        # Only containerd's store reads the file of a layer that it has.
         wanted = self._lacking(layers)
         if self._engine.ids_are_manifests:
             wanted = [*self._save_base(), *layers]
@@ -122,12 +111,10 @@ class Loader:
         with tarfile.TarFile(path, "w", dereference=True, copybufsize=1 << 20) as archive:
             for blob in dict.fromkeys([image, *wanted]):
                 archive.add(self._blobs / blob, blob)
-            for blob in {*self.base_layers, *layers} - {*wanted} if self._engine.reads_folders else ():
-                archive.addfile(tarfile.TarInfo(blob))
             info = tarfile.TarInfo(_MANIFEST)
             info.size = len(listed)
             archive.addfile(info, io.BytesIO(listed))
-        run_to_end(self._engine, self._workspace, *command)
+        run_to_end(self._engine, self._workspace, "load", "--quiet", f"--input={_ARCHIVE}")
         path.unlink()
 
     def _save_base(self) -> list[str]:

@@ -13,7 +13,8 @@ from cibake.targets.container.registry import Repository, digest_of
 
 OCI = "org.opencontainers.image."
 MANIFEST, INDEX = "application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json"
-CONFIG, LAYER = "application/vnd.oci.image.config.v1+json", "application/vnd.oci.image.layer.v1.tar+gzip"
+CONFIG, PLAIN_LAYER = "application/vnd.oci.image.config.v1+json", "application/vnd.oci.image.layer.v1.tar"
+LAYER = f"{PLAIN_LAYER}+gzip"
 REFERRERS = "sha256-"  # how the tags of their indexes start
 _AS_PUSHED = "dev.cibake.pushed"  # the digest of the engine's own manifest, which holds on to the layers too
 _DOCKER_LAYER = "application/vnd.docker.image.rootfs.diff.tar.gzip"

@@ -48,7 +48,7 @@ class StageImages:
             if not (image := self._target.find_stage(key)):
                 config = self._loader.base_config  # the label lets a clean-up find an image that never got its name
                 config = config | {"Labels": config.get("Labels", {}) | {BUILD_LABEL: self._build}}
-                image = self._loader.load(layers, config, partial(stage_name, key), any_format=True)
+                image = self._loader.load(layers, config, partial(stage_name, key))
         self._loader.note_present(layers)
         self._used[key] = image
         return stage_name(key, image)
