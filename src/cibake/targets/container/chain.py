@@ -5,9 +5,10 @@ it would only write receipts, and `finish`, which is made in the system's contai
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from cibake.base.model import digest
@@ -34,6 +35,8 @@ from cibake.targets.container.preparing import Preparing
 from cibake.targets.container.stack import ROOM, Stack
 from cibake.targets.container.stage_images import StageImages
 from cibake.targets.container.target import Container
+
+_LARGE = 100 << 20  # bytes of a download
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,19 @@ class _Build:
         self._stack = Stack(len(self._loader.base_layers))
         if plan.lock.base_image:
             announce_replacements(plan, self._loader.base_config, progress)
-        if stages[0] in due and plan.toolkits:  # while the system is installed, since the engine takes long over it
-            self._images.load(self._cuda_layers)
+        if any(stage.name in ("system", "cuda") for stage in due):
+            self._load_cuda()
 
-    def _cuda_layers(self) -> list[str]:
-        made = [made.result() for each, made in self._host.unpacked if each.part == "cuda"]
-        layers = [layer for each in made for layer in each.layers]
+    def _load_cuda(self) -> None:
+        """The engine takes longest over these, so it is given each large one while the rest are made."""
+        cuda = [(each, made) for each, made in self._host.unpacked if each.part == "cuda"]
+        in_parts = not self._target.engine.ids_are_manifests  # that store passes over the whole image each time
+        for number, (each, _) in enumerate(cuda, 1):
+            if number == len(cuda) or (in_parts and sum(source.size or 0 for source in each.sources) >= _LARGE):
+                self._images.load(partial(self._layers_of, [made for _, made in cuda[:number]]))
+
+    def _layers_of(self, made: Sequence[Future[Made]]) -> list[str]:
+        layers = [layer for each in made for layer in each.result().layers]
         return layers if len(self._loader.base_layers) + len(layers) <= ROOM else []
 
     def _add_payloads(self, before: Stage) -> None:

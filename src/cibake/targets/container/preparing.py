@@ -1,7 +1,7 @@
 """What this machine makes for a container's build, in the background: layers of payloads, and decompressed packages."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -34,11 +34,16 @@ class Preparing:
     def start(self, due: Sequence[Stage] | None, unpackings: Sequence[Unpacking]) -> str:
         """Returns the base image. `due` is as for `Chain.gather`."""
         self._files |= self._chain.gather(due)
+        # In the order in which they are waited for: the engine takes longer over CUDA than dpkg over the system.
+        self._start_on(each for each in unpackings if each.part == "cuda")
         if due is None or any(stage.name == "system" for stage in due):
-            _ = self.debs  # first, since the system waits for these and the rest can go on beside it
-        self.unpacked = [(each, self.pool.submit(self._unpack, each)) for each in unpackings]
+            _ = self.debs
+        self._start_on(each for each in unpackings if each.part != "cuda")
         self._base.set_result(self._have_base())
         return self._base.result()
+
+    def _start_on(self, unpackings: Iterable[Unpacking]) -> None:
+        self.unpacked += [(each, self.pool.submit(self._unpack, each)) for each in unpackings]
 
     def cancel(self) -> None:
         """Drops the layers that are not yet begun, so that the end of a failed build does not wait for them."""
