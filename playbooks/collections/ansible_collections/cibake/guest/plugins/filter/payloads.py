@@ -5,8 +5,6 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from cibake.build.variables import archive_layout
-
 DOCUMENTATION = """
 name: payloads
 short_description: Describes archives as cibake.guest.unpack takes them
@@ -23,6 +21,8 @@ options:
 def payloads(archives: list[dict[str, str]], tool: str, prefix: str, folder: str) -> list[dict[str, Any]]:
     found = []
     for archive in archives:
+        from cibake.build.variables import archive_layout  # half a second, and a build has no archives
+
         file = unquote(urlsplit(archive["url"]).path).rpartition("/")[2]
         name = re.split(r"-(?:\d|linux)", file)[0]
         layout = archive_layout(tool, name, wheel=file.endswith(".whl"))
