@@ -15,7 +15,7 @@ from typing import Any
 
 import buildkit
 import plain_build
-from floor import Floor, floor
+from floor import Floor, Step, floor
 from scratch import Scratch, scratch_project
 from timing import once
 
@@ -91,7 +91,7 @@ class Rounds:
             defaultdict[str | None, list[float]](list),
             defaultdict[str | None, list[float]](list),
         )
-        self.pulled, self.floors = (0, 0), dict[str | None, dict[str, float]]()
+        self.pulled, self.floors = (0, 0), dict[str | None, dict[str, Step]]()
 
     def _build(self, label: str | None, plan: Plan) -> str:
         project = self._scratch.project
@@ -129,6 +129,16 @@ def verdict(ratio: float, goal: float) -> str:
     return f"{ratio:.3f}, and the goal of {goal} is {'met' if ratio <= goal else 'MISSED'}"
 
 
+def floor_lines(steps: dict[str, Step], start: float, plain: float) -> list[str]:
+    each = ", ".join(f"{name} {step.wall:.1f}" for name, step in steps.items())
+    in_turn = start + sum(step.wall for step in steps.values())
+    at_once = start + sum(step.cpu for step in steps.values()) / (os.cpu_count() or 1)
+    return [
+        f"{'  the floor, in turn':26}{in_turn:6.1f} s; {in_turn / plain:.3f} (cibake's start {start:.1f}, {each})",
+        f"{'  with every core busy':26}{at_once:6.1f} s; {at_once / plain:.3f}",
+    ]
+
+
 def main(image: str = "linux-cpu", rounds: str = "3") -> int:
     with scratch_project() as scratch, buildkit.engine() as peer, floor(scratch) as least:
         timed = Rounds(scratch, peer, least, image)
@@ -143,11 +153,8 @@ def main(image: str = "linux-cpu", rounds: str = "3") -> int:
         if peers := timed.buildkit[label]:
             line += f"; {seconds / median(peers):.2f} of BuildKit's {median(peers):.1f} s"
         lines.append(line)
-        if parts := timed.floors.get(label):
-            parts = {"cibake's start": median(timed.ours[UNCHANGED])} | parts
-            least_seconds, each = sum(parts.values()), ", ".join(f"{name} {part:.1f}" for name, part in parts.items())
-            ratio = least_seconds / median(timed.ours[BASELINE])
-            lines.append(f"{'  the floor':26}{least_seconds:6.1f} s ({each}); {ratio:.3f}")
+        if steps := timed.floors.get(label):
+            lines += floor_lines(steps, median(timed.ours[UNCHANGED]), median(timed.ours[BASELINE]))
     moved, whole = timed.pulled
     lines.append(
         f"To pull after the pip pin: {moved / 1e6:.1f} MB of {whole / 1e6:.0f}: {verdict(moved / whole, PULLED)}"

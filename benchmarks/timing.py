@@ -49,6 +49,12 @@ def once(
         return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
 
 
+def busy() -> float:
+    """The CPU seconds of the whole machine so far, for work that is done by no child of the command."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def best(costs: Sequence[Cost]) -> Cost:
     """The one that other load disturbed least."""
     return min(costs, key=lambda cost: cost.wall)
