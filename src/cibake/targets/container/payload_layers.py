@@ -9,9 +9,10 @@ import tarfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -94,7 +95,7 @@ def make_layers(
 ) -> None:
     """If the payload is of a kind that no layer can stand for, the index lists no path.
 
-    `complete` may add to a folder of linked conda packages.
+    `complete` may add files to a folder of linked conda packages, while those that it has are packed.
     """
     payload, first = unpacking.payload, unpacking.sources[0]
     out.mkdir()
@@ -102,13 +103,15 @@ def make_layers(
         if first.kind == "conda":
             began = time.time() - _CLOCK
             with conda.linked(cache, unpacking.sources, files, payload["to"], False, unpacking.key) as folder:
-                complete(folder)
                 contents = list(_members_of(folder, began))
                 # A tool is replaced whole, and each layer counts against the engines' limit.
                 owners = {} if "group" in payload else _owners(folder)
-                index = _pack(payload, contents, owners, state, out)
+                groups = _groups(contents, owners)
+                with ThreadPoolExecutor(1) as pool:
+                    added = _added(folder, began, contents, pool.submit(complete, folder))
+                    index = _pack(payload, chain(contents, added), owners, groups, state, out)
         else:
-            index = _pack(payload, members(files[first.sha256]), {}, state, out)
+            index = _pack(payload, members(files[first.sha256]), {}, {}, state, out)
     except GuestError:  # the playbook will unpack it, or say what is wrong with it
         remove_tree(out)
         out.mkdir()
@@ -143,19 +146,34 @@ def _members_of(folder: Path, began: float) -> Iterator[Member]:
             yield Member(name, "file", status.st_mode, mtime, open=opener, size=status.st_size)
 
 
+def _added(folder: Path, began: float, known: Iterable[Member], adding: Future[None]) -> Iterator[Member]:
+    adding.result()
+    names = {member.name for member in known}
+    yield from (member for member in _members_of(folder, began) if member.name not in names)
+
+
 def _owners(prefix: Path) -> dict[str, str]:
     records = (json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json")))
     return {name: record["name"] for record in records for name in record["files"]}
 
 
-def _pack(
-    payload: dict[str, Any], contents: Iterable[Member], owners: dict[str, str], state: str, out: Path
-) -> dict[str, Any]:
+def _groups(contents: Iterable[Member], owners: Mapping[str, str]) -> dict[str, int]:
     sizes = Counter[str]()
-    for member in contents if owners else ():
+    for member in contents:
         sizes[owners.get(member.name, "")] += member.size
     del sizes[""]
-    with Layers(out, group(sizes), _folder) as written:
+    return group(sizes)
+
+
+def _pack(
+    payload: dict[str, Any],
+    contents: Iterable[Member],
+    owners: Mapping[str, str],
+    groups: Mapping[str, int],
+    state: str,
+    out: Path,
+) -> dict[str, Any]:
+    with Layers(out, groups, _folder) as written:
         tree = _Layered(payload, written, owners)
         tree.fill(contents)
         if "group" in payload:
