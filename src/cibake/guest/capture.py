@@ -88,6 +88,7 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
     `last`      true if these complete the image
     `manifest`  true if they hold the manifest
     `listing`   true to list each path in the index, and whether it is a folder of root's with the usual mode
+    `discard`   true to delete the container's new files afterwards; Podman would, but stores no layer meanwhile
     """
     out = Path(layers["folder"])
     if out.exists():  # the playbook is being run again, to see that nothing changes
@@ -110,6 +111,10 @@ def run(state: str, layers: dict[str, Any]) -> dict[str, Any]:
     partial.rename(out / INDEX)  # last, since the host may take the folder as soon as it is there
     if not layers["last"]:
         _keep(started, _as_saved(before, now, [info for _, info in written.written.values()]))
+    if layers.get("discard"):
+        for name in (name for name, s in now.items() if stat.S_ISREG(s.mode) and s.changed > started * 1e9):
+            with suppress(OSError):
+                os.unlink(f"/{name}")
     return {"changed": False}
 
 

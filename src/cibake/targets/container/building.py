@@ -110,6 +110,7 @@ def _saving(target: Container, job: LayerJob) -> dict[str, Any]:
             "last": part == LAST_PART,
             "manifest": part == LAST_PART and not job.settings_only,
             "listing": part in ("system", "early"),
+            "discard": part == LAST_PART and job.settings_only and "system" in stages,
         }
         for part in stages
     }

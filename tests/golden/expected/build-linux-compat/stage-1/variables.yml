@@ -19,6 +19,6 @@ cibake: !unsafe
   "guest": ["/run/cibake/guest/python/bin/python3", "-I", "-B", "/run/cibake/guest/code"],
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
-  "layers": {"system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true}},
+  "layers": {"system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true, "discard": false}},
   "apt_archives": "/run/cibake/payloads/archives"
  }

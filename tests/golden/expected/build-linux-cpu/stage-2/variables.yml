@@ -69,5 +69,5 @@ cibake: !unsafe
   "guest": ["/run/cibake/guest/python/bin/python3", "-I", "-B", "/run/cibake/guest/code"],
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
-  "layers": {"finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": true, "listing": false}}
+  "layers": {"finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": true, "listing": false, "discard": false}}
  }

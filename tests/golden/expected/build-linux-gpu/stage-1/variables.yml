@@ -48,8 +48,8 @@ cibake: !unsafe
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
   "layers": {
-   "system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true},
-   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": false, "listing": false}
+   "system": {"folder": "/run/cibake/layers/system", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": true, "discard": false},
+   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": false, "listing": false, "discard": true}
   },
   "apt_archives": "/run/cibake/payloads/archives"
  }

@@ -228,8 +228,8 @@ cibake: !unsafe
   "user_roles": null,
   "apt_sources": "deb https://mirror.example.com/debian bookworm main\ndeb https://mirror.example.com/debian bookworm-updates main\ndeb https://mirror.example.com/debian-security bookworm-security main\n",
   "layers": {
-   "cuda": {"folder": "/run/cibake/layers/cuda", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": false},
-   "python": {"folder": "/run/cibake/layers/python", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": false},
-   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": true, "listing": false}
+   "cuda": {"folder": "/run/cibake/layers/cuda", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": false, "discard": false},
+   "python": {"folder": "/run/cibake/layers/python", "prefixes": ["/opt/python"], "dated": false, "last": false, "manifest": false, "listing": false, "discard": false},
+   "finish": {"folder": "/run/cibake/layers/finish", "prefixes": ["/opt/python"], "dated": false, "last": true, "manifest": true, "listing": false, "discard": false}
   }
  }
