@@ -108,8 +108,11 @@ def make_layers(
                 owners = {} if "group" in payload else _owners(folder)
                 groups = _groups(contents, owners)
                 with ThreadPoolExecutor(1) as pool:
-                    added = _added(folder, began, contents, pool.submit(complete, folder))
-                    index = _pack(payload, chain(contents, added), owners, groups, state, out)
+                    added = _added(folder, began, contents, adding := pool.submit(complete, folder))
+                    try:
+                        index = _pack(payload, chain(contents, added), owners, groups, state, out)
+                    finally:  # its failure must not pass for the payload's, which would be cached
+                        adding.result()
         else:
             index = _pack(payload, members(files[first.sha256]), {}, {}, state, out)
     except GuestError:  # the playbook will unpack it, or say what is wrong with it
