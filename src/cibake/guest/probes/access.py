@@ -76,13 +76,23 @@ def _closed(folder: str, listing: bool = False) -> bool:
 def _walk(path: str, acl: bool, folder: bool | None = None) -> Iterator[tuple[str, str | None]]:
     if not (os.path.isdir(path) if folder is None else folder):
         yield path, _refused(path, acl)
-    elif _closed(path, listing=True):
+    elif (entries := _entries(path)) is None:
         yield path, "open"
     else:
-        with os.scandir(path) as found:
-            entries = sorted((entry.path, entry.is_dir()) for entry in found if not entry.is_symlink())
         for inner, is_folder in entries:
             yield from _walk(inner, acl, is_folder)
+
+
+def _entries(folder: str) -> list[tuple[str, bool]] | None:
+    """Each with whether it is a folder; None if it is closed. Windows needs no right to enter one."""
+    if not WINDOWS and _closed(folder):
+        return None
+    try:
+        found = os.scandir(folder)
+    except PermissionError:
+        return None
+    with found:
+        return sorted((entry.path, entry.is_dir()) for entry in found if not entry.is_symlink())
 
 
 def _refused(path: str, acl: bool) -> str | None:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -38,7 +39,8 @@ def list_libraries(state: str, payloads: list[Payload]) -> Libraries:
     found = {payload["group"]: _listed(_records(payload, receipts), seen) for payload in payloads}
     # Second, since a root may hold other payloads' files, as /usr/local does. The deepest root has the first claim.
     for root, group in sorted(((root, each["group"]) for each in payloads for root in each["roots"]), reverse=True):
-        found[group]["libraries"] += filter(None, (_library(path, None, seen) for path in _walk(root)))
+        unlisted = (path for path in _walk(root) if os.path.normcase(path) not in seen and not os.path.islink(path))
+        found[group]["libraries"] += filter(None, (_library(path, None, seen) for path in unlisted))
     searched = searched_folders()
     needed = {name for each in found.values() for library in each["libraries"] for name in library["needed"]}
     present = {os.path.normcase(name) for folder in searched for name in names_in(folder)}
@@ -101,11 +103,12 @@ def _listed(owners: list[Record], seen: set[str]) -> PayloadFiles:
     for record in owners:
         for path in map(os.path.normpath, filter(LIBRARY.search, record.files)):
             try:
-                os.lstat(path)
+                mode = os.lstat(path).st_mode
             except OSError as error:
                 missing.append(MissingFile(path=path, owner=record.label, denied=isinstance(error, PermissionError)))
             else:
-                libraries.append(_library(path, record.label, seen))
+                if not (stat.S_ISLNK(mode) or stat.S_ISDIR(mode)):  # what a link leads to is listed under its own name
+                    libraries.append(_library(path, record.label, seen))
     packages = [Package(kind=record.kind, name=record.name, version=record.version) for record in owners]
     return {"packages": packages, "libraries": list(filter(None, libraries)), "missing": missing}
 
@@ -118,8 +121,6 @@ def _walk(root: str) -> Iterator[str]:
 
 
 def _library(path: str, owner: str | None, seen: set[str]) -> LibraryFile | None:
-    if os.path.islink(path) or os.path.isdir(path):
-        return None  # what a link leads to is listed under its own name
     path = path if WINDOWS else os.path.realpath(path)
     if os.path.normcase(path) in seen:
         return None
