@@ -5,17 +5,23 @@ import subprocess
 import zipfile
 from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from cibake import api
 from cibake.base.checked import damage_of, write_record
 from cibake.base.progress import SILENT
 from cibake.build.bundle import guest_bundle
+from cibake.build.staging import Inputs
+from cibake.build.variables import PARTS, playbook_variables
 from cibake.plan.plan import Plan
 from cibake.records.recipe import read_recipe
 from cibake.spec.reader import load_spec
+from cibake.targets.wine import unpacking
+from cibake.targets.wine.fingerprint import fingerprint
 from cibake.targets.wine.prefix import Prefix, blank_prefix, copy_prefix
-from cibake.targets.wine.unpacking import Unpacking, place, unpack_into
+from cibake.targets.wine.unpacking import Unpacking, late_variables, place, unpack_into
 
 STATE = "C:\\ProgramData\\cibake"
 
@@ -80,6 +86,35 @@ def test_an_environment_is_left_without_a_receipt_for_its_role_to_finish(tmp_pat
     placed = from_outside(tmp_path / "c", [environment], "environments")
     assert (placed.files, placed.finished) == ([environment["file"]], set())
     assert list(files_on(tmp_path / "c")) == ["tools/kit/python.exe"]
+
+
+def test_payloads_wait_for_the_end_of_the_playbook_only_if_no_task_can_meet_them(scratch):
+    project = scratch.project
+    plan = Plan(read_recipe(project, "windows-gpu", load_spec(project, "windows-gpu"), "wine"))
+    shipped = playbook_variables(plan, Inputs(project, plan), PARTS)
+    [toolkit], [environment] = shipped["toolkits"], shipped["environments"]
+
+    def late(twice=False, **changes):
+        return late_variables(SimpleNamespace(plan=plan, twice=twice), shipped | changes)
+
+    assert late() == {"toolkits", "tools"}
+    assert late(toolkits=[toolkit | {"environments": [environment | {"to": "C:\\cuda"}]}]) == {"tools"}
+    assert late(twice=True) == late(run=[{}]) == late(files=[{}]) == late(downloads=[{}]) == set()
+    for folder in ("C:\\TOOLS", toolkit["prefix"], f"{toolkit['prefix']}\\python"):
+        assert late(environments=[environment | {"to": folder}]) == set()
+
+
+@pytest.mark.long
+def test_a_late_payload_comes_out_the_same_when_its_role_must_unpack_it(scratch, monkeypatch):
+    scratch.write("images/x.yaml", json.dumps({"os": "windows-2022", "tools": {"ninja": "1.13"}}))
+    scratch.run("lock", "x")
+    late = Path(api.build("x", project=scratch.project).artifact)
+    monkeypatch.setattr(unpacking, "unpack_into", lambda *_: None)
+    by_role = Path(api.build("x", project=scratch.project).artifact)
+    assert late != by_role and fingerprint(late) == fingerprint(by_role)
+    for drive in (late / "drive_c", by_role / "drive_c"):
+        [program] = drive.rglob("ninja.exe")
+        assert program.stat().st_mtime <= (drive / "ProgramData/cibake/manifest.json").stat().st_mtime
 
 
 @pytest.mark.slow

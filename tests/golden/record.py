@@ -139,7 +139,10 @@ def readable_user_data(text):
 
 
 def handed_to_packer(scratch):
-    """All the files of the last stage, and the template and variables of those before it."""
+    """All the files of the last stage, and the template and variables of those before it.
+
+    Packer runs twice for Wine: the tiny wheels cannot be unpacked beside the first run, so they go to their roles.
+    """
     stages = sorted((scratch.root / "handed").iterdir())
     for stage in stages:
         private = (stage / ".folder").read_text().strip()

@@ -1,9 +1,10 @@
 """Builds one stage in a Wine prefix, which Packer and Ansible reach over SSH as they would Windows."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cibake.build.ansible import prepare_ansible
 from cibake.build.builder import Job
 from cibake.build.packer import run_packer, write_template
 from cibake.guest.probes.facts import Skipped
+from cibake.targets.wine.drive import on_drive
 from cibake.targets.wine.endpoint import serving
 from cibake.targets.wine.keeping import failed_prefix
 from cibake.targets.wine.prefix import Prefix, blank_prefix, copy_prefix
@@ -26,8 +28,28 @@ _PAYLOADS = "P:\\"
 
 
 def build_stage(job: Job, prefix: Prefix) -> None:
+    drive, state = prefix.folder / "drive_c", job.plan.state
+    with unpacking(job, prefix.folder / "unpacking") as payloads:
+        if payloads:
+            job.progress.detail(f"unpacking {count(len(payloads), 'payload')}")
+        start = job.start or blank_prefix(job.project.cache, prefix.user, prefix.marks, job.progress)
+        copy_prefix(Path(start), prefix.folder)
+        first = place([each for each in payloads if not each.late], drive, state)
+        late = [each for each in payloads if each.late]
+        expected = Placed([each.payload["file"] for each in late], {each.variable for each in late})
+        _provision(job, prefix, first + expected)
+        placed = place(late, drive, state)
+    if placed != expected:  # their roles get a turn after all
+        for path in list(job.workspace.private.iterdir()):
+            remove_tree(path)
+        _provision(job, prefix, first + placed)
+    if late and job.stage.last:  # verification reads every file that is newer than the manifest
+        with suppress(FileNotFoundError):
+            os.utime(drive / on_drive(state) / "manifest.json")
+
+
+def _provision(job: Job, prefix: Prefix, placed: Placed) -> None:
     private, drive, guest = job.workspace.private, prefix.folder / "dosdevices/p:", prefix.folder / "drive_c" / _GUEST
-    placed = _fill(job, prefix)
     job = replace(job, in_place=placed.files)
     drive.symlink_to(job.payloads)
     shutil.copytree(job.bundle.folder, guest)
@@ -44,16 +66,6 @@ def build_stage(job: Job, prefix: Prefix) -> None:
         run_packer(job, env, builder=lambda: failed_prefix(job, prefix, _PAYLOADS))
     drive.unlink()
     remove_tree(guest)
-
-
-def _fill(job: Job, prefix: Prefix) -> Placed:
-    """The payloads are unpacked while Wine makes what the stage starts from."""
-    with unpacking(job, prefix.folder / "unpacking") as payloads:
-        if payloads:
-            job.progress.detail(f"unpacking {count(len(payloads), 'payload')}")
-        start = job.start or blank_prefix(job.project.cache, prefix.user, prefix.marks, job.progress)
-        copy_prefix(Path(start), prefix.folder)
-        return place(payloads, prefix.folder / "drive_c", job.plan.state)
 
 
 @contextmanager

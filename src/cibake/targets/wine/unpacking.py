@@ -1,6 +1,6 @@
 """Unpacks a stage's locked payloads from outside Wine, in which each file costs several calls to its server.
 
-What fails here is left for the roles to do or explain.
+What fails here is left for the roles to do or explain. What no task needs is unpacked while the playbook runs.
 """
 
 import json
@@ -20,11 +20,14 @@ from cibake.build.staging import Inputs
 from cibake.build.variables import playbook_variables
 from cibake.guest.receipts import Receipt
 from cibake.host.tools import capture
+from cibake.plan.access import is_within
 from cibake.records.lock import Payload
 from cibake.targets.wine.drive import is_plain, mark_programs, merge, on_drive
 from cibake.targets.wine.fingerprint import remember
 
 _MOST_WORKERS = 4  # more would only queue for the disk
+# The tasks that these variables drive may use or overwrite any payload.
+_NEED_ALL = ("early", "toolcache", "agent", "downloads", "files", "writable", "run")
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,16 @@ class Unpacking:
     payload: dict[str, Any]
     tree: Path
     files: Future[dict[str, str] | None]
+    late: bool = False  # whether it may be placed after the playbook has run
 
 
 @dataclass
 class Placed:
     files: list[str] = field(default_factory=list)  # as `Inputs` names them
     finished: set[str] = field(default_factory=set)  # the variables whose roles have nothing left to do
+
+    def __add__(self, other: "Placed") -> "Placed":
+        return Placed(self.files + other.files, self.finished | other.finished)
 
 
 def _in_order(variables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -52,22 +59,38 @@ def _in_order(variables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]
         yield from ((name, payload) for payload in payloads)
 
 
+def late_variables(job: Job, variables: dict[str, Any]) -> set[str]:
+    """Those whose payloads only need unpacking, into folders that nothing else in the stage reads or writes."""
+    if job.twice or job.plan.spec.roles or job.plan.activates or any(map(variables.get, _NEED_ALL)):
+        return set()
+    payloads = list(_in_order(variables))
+    late = {"toolkits", "tools"} - {name for name, payload in payloads if "packages" in payload}
+    before = {payload["to"] for name, payload in payloads if name not in late}
+    after = {payload["to"] for name, payload in payloads if name in late}
+    shared = any(is_within(one, [other]) or is_within(other, [one]) for one in before for other in after)
+    return set() if shared else late
+
+
 @contextmanager
 def unpacking(job: Job, scratch: Path) -> Iterator[list[Unpacking]]:
     """Starts on them all, and yields them in the playbook's order. `scratch` is on the prefix's file system."""
     inputs = Inputs(job.project, job.plan)
-    payloads = list(_in_order(playbook_variables(job.plan, inputs, job.stage.parts)))
+    variables = playbook_variables(job.plan, inputs, job.stage.parts)
+    payloads, late = list(_in_order(variables)), late_variables(job, variables)
     sources = [inputs.sources[payload["file"]] for _, payload in payloads]
     scratch.mkdir(parents=True)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS))
+    cores = os.cpu_count() or 1
+    pool = ThreadPoolExecutor(min(cores, _MOST_WORKERS))
+    late_pool = ThreadPoolExecutor(min(cores - 1, _MOST_WORKERS) or 1)  # the playbook needs a core
     try:
         started = {}
         for number in sorted(range(len(payloads)), key=lambda number: -_effort(sources[number])):
             (variable, payload), tree = payloads[number], scratch / str(number)
-            files = pool.submit(_unpack, job, sources[number], payload, tree)
-            started[number] = Unpacking(variable, payload, tree, files)
+            files = (late_pool if variable in late else pool).submit(_unpack, job, sources[number], payload, tree)
+            started[number] = Unpacking(variable, payload, tree, files, variable in late)
         yield [started[number] for number in sorted(started)]
     finally:
+        late_pool.shutdown(cancel_futures=True)
         pool.shutdown(cancel_futures=True)
         remove_tree(scratch)
 

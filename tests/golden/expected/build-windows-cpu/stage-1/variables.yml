@@ -43,36 +43,7 @@ cibake: !unsafe
    }
   ],
   "toolcache": null,
-  "tools": [
-   {
-    "group": "tool:cmake",
-    "name": "cmake",
-    "version": "3.31.10",
-    "file": "P:\\05f6f48889ccf07455994a67582995f91afe4a362c6519f6243995dc0870c061\\cmake-3.31.10-py3-none-win_amd64.whl",
-    "sha256": "05f6f48889ccf07455994a67582995f91afe4a362c6519f6243995dc0870c061",
-    "to": "C:\\tools\\cmake",
-    "rename": [["cmake/data/(.+)", "\\1"], ["(?i)[^/]+\\.dist-info/(?:licenses/)?(licen[sc]e[^/]*)", "licenses/cmake/\\1"]]
-   },
-   {
-    "group": "tool:ninja",
-    "name": "ninja",
-    "version": "1.13.2",
-    "file": "P:\\ded8538b41962f78229f9eed0b7374e2752115e618dd4991947d6d25708f92ad\\ninja-1.13.2-py3-none-win_amd64.whl",
-    "sha256": "ded8538b41962f78229f9eed0b7374e2752115e618dd4991947d6d25708f92ad",
-    "to": "C:\\tools\\ninja",
-    "rename": [["(?:[^/]+\\.data/scripts|ninja/data/bin)/(ninja(?:\\.exe)?)", "bin/\\1"], ["(?i)[^/]+\\.dist-info/(?:licenses/)?(licen[sc]e[^/]*)", "licenses/ninja/\\1"]]
-   },
-   {
-    "file": "P:\\DIGEST\\environment.tar",
-    "sha256": "a43cb084cc6d8cc9720f22b265463fe5b729c0822a0763aa7d7a78c9e8586dd4",
-    "to": "C:\\tools\\pwsh",
-    "group": "tool:pwsh",
-    "name": "pwsh",
-    "version": "7.5.4",
-    "links": {},
-    "texts": {}
-   }
-  ],
+  "tools": [],
   "agent": null,
   "docker": null,
   "home_folders": [],

@@ -6,4 +6,4 @@
 - name: Unpack the tools
   cibake.guest.unpack:
     payloads: "{{ __cmake_payloads }}"
-  when: __cmake_payloads | length > 0
+  when: cmake_archives is truthy or cmake_payloads is truthy
