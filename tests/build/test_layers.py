@@ -139,6 +139,20 @@ def test_a_stage_is_reused_over_a_change_that_it_cannot_read(scratch):
 
 
 @pytest.mark.long
+def test_images_with_other_packages_share_their_cuda(scratch):
+    def built(name, **more):
+        spec = {"os": "debian-12", "cuda": {"version": "13.0", "components": ["cudart"]}}
+        scratch.write(f"images/{name}.yaml", json.dumps(spec | more))
+        scratch.run("lock", name)
+        return scratch.json("build", name, "--fresh")
+
+    first, second = built("a"), built("b", packages={"apt": ["jq"]}, tools={"ninja": "1.13"})
+    shared = os.path.commonprefix([layers_of(scratch, first), layers_of(scratch, second)])
+    (cuda,) = run_in(scratch, first, "du -sb $CUDA_PATH/ | cut -f1")
+    assert sum(size for _, size in shared[1:]) > 0.9 * int(cuda)
+
+
+@pytest.mark.long
 def test_an_old_pythons_bytecode_is_the_same_in_each_build(scratch):
     scratch.write("images/x.yaml", "os: debian-12\ntools: {python: '3.9'}\npackages: {pip: [click==8.1.7]}")
     scratch.run("lock", "x")
