@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from timing import TOOLS, Cost, once
+from timing import TOOLS, Cost, busy, once
 
 from cibake.downloads.fetch import fetch
 from cibake.downloads.packer import find_packer
@@ -50,12 +50,6 @@ def prepare(checkout: Path) -> None:
     with empty_project() as project:
         find_packer(project)
         fetch(project, None, lock.targets["wine"].payloads)
-
-
-def busy() -> float:
-    """The CPU seconds of the whole machine so far, since Wine's processes are no children of the command."""
-    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
-    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def image(checkout: Path) -> Cost:
