@@ -147,7 +147,8 @@ def test_images_with_other_packages_share_their_cuda(scratch):
         return scratch.json("build", name, "--fresh")
 
     first, second = built("a"), built("b", packages={"apt": ["jq"]}, tools={"ninja": "1.13"})
-    shared = os.path.commonprefix([layers_of(scratch, first), layers_of(scratch, second)])
+    assert layers_of(scratch, scratch.json("build", "b")) == layers_of(scratch, second)
+    shared = [a for a, b in zip(layers_of(scratch, first), layers_of(scratch, second), strict=False) if a == b]
     (cuda,) = run_in(scratch, first, "du -sb $CUDA_PATH/ | cut -f1")
     assert sum(size for _, size in shared[1:]) > 0.9 * int(cuda)
 

@@ -263,6 +263,31 @@ def test_a_damaged_layer_is_made_again_and_a_stage_with_one_is_not_found(tmp_pat
     assert [each.rpartition(": ")[2] for each in said] == ["'00.tar' has changed", "'01.tar' was added"]
 
 
+@pytest.mark.parametrize(
+    ("damage", "stored", "taken"),
+    [
+        (lambda entry: (entry / "00.tar").write_text("never read"), True, True),
+        (lambda entry: None, False, False),
+        (lambda entry: (entry / "01.tar").unlink(), True, False),
+        (lambda entry: (entry / "02.tar").touch(), True, False),
+        (lambda entry: (entry / "index.json").write_text('{"paths": {}}'), True, False),
+        (lambda entry: (entry / "index.json").unlink(), True, False),
+        (lambda entry: entry.with_name(".key.json").write_text("[]"), True, False),
+    ],
+)
+def test_layers_go_unchecked_only_if_the_engine_has_them_all(tmp_path, damage, stored, taken):
+    def make(out):
+        out.mkdir()
+        for name, text in {"00.tar": "one", "01.tar": "two", "index.json": "{}"}.items():
+            (out / name).write_text(text)
+
+    made = LayerCache(tmp_path, tmp_path / "first", SILENT).have("key", make)
+    damage(tmp_path / "layers/key")
+    found = LayerCache(tmp_path, tmp_path / "second", SILENT).unread(["key"], lambda layers: stored)
+    assert found == ([made] if taken else None)
+    assert sorted(os.listdir(tmp_path / "second")) == (sorted(made.layers) if taken else [])
+
+
 @pytest.mark.parametrize("compression", ["xz", "gzip"])
 def test_a_decompressed_deb_holds_the_same_package(tmp_path, compression):
     (tmp_path / "root/DEBIAN").mkdir(parents=True)

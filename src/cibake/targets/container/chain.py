@@ -97,8 +97,8 @@ class _Build:
         self._stack = Stack(len(self._loader.base_layers))
         if plan.lock.base_image:
             announce_replacements(plan, self._loader.base_config, progress)
-        if any(stage.name in ("system", "cuda") for stage in due):
-            self._load_cuda()
+        self._host.take_cached_cuda(self._images.stores)
+        self._load_cuda()
 
     def _load_cuda(self) -> None:
         """The engine takes longest over these, so it is given each large one while the rest are made."""

@@ -1,7 +1,7 @@
 """What this machine makes for a container's build, in the background: layers of payloads, and decompressed packages."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -30,17 +30,30 @@ class Preparing:
         held.callback(self.pool.shutdown, cancel_futures=True)
         held.callback(self._base.cancel)
         self.unpacked: list[tuple[Unpacking, Future[Made]]] = []
+        self._cached_cuda: list[Unpacking] = []
 
     def start(self, due: Sequence[Stage] | None, unpackings: Sequence[Unpacking]) -> str:
         """Returns the base image. `due` is as for `Chain.gather`."""
         self._files |= self._chain.gather(due)
         # In the order in which they are waited for: the engine takes longer over CUDA than dpkg over the system.
-        self._start_on(each for each in unpackings if each.part == "cuda")
+        cuda = [each for each in unpackings if each.part == "cuda"]
+        if self._chain.fresh or not all(self._cache.holds(each.key) for each in cuda):
+            self._start_on(cuda)
+        else:
+            self._cached_cuda = cuda
         if due is None or any(stage.name == "system" for stage in due):
             _ = self.debs
         self._start_on(each for each in unpackings if each.part != "cuda")
         self._base.set_result(self._have_base())
         return self._base.result()
+
+    def take_cached_cuda(self, is_stored: Callable[[list[str]], bool]) -> None:
+        """Checking gigabytes takes seconds, so that waits until it is known whether the engine needs them."""
+        cuda = self._cached_cuda
+        if cuda and (unread := self._cache.unread([each.key for each in cuda], is_stored)):
+            self.unpacked[:0] = zip(cuda, map(_done, unread), strict=True)
+        else:
+            self.unpacked[:0] = [(each, self.pool.submit(self._unpack, each)) for each in cuda]
 
     def _start_on(self, unpackings: Iterable[Unpacking]) -> None:
         self.unpacked += [(each, self.pool.submit(self._unpack, each)) for each in unpackings]
@@ -83,3 +96,8 @@ class Preparing:
             make_layers(unpacking, files, self._project.cache, self._plan.state, out, complete)
 
         return self._cache.have(unpacking.key, make, again=self._chain.fresh)
+
+
+def _done(made: Made) -> Future[Made]:
+    (future := Future[Made]()).set_result(made)
+    return future

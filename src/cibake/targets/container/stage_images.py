@@ -27,6 +27,11 @@ class StageImages:
         """The start of an image's name. The rest is known once it is loaded."""
         return f"{STAGES}:{self._key(layers)}" if layers else self._loader.base
 
+    def stores(self, layers: Sequence[str]) -> bool:
+        """Whether the engine has the base with these, and so will not read them. containerd's store always does."""
+        self._held.enter_context(claiming(self._target.project.cache, [key := self._key(layers)]))
+        return not self._target.engine.ids_are_manifests and bool(self._target.find_stage(key))
+
     def load(self, layers: Callable[[], Sequence[str]]) -> Future[str]:
         """Gives the name of an image of the base and these layers, which may take time to learn."""
         self._loads.append(self._queue.submit(lambda: self._have(layers())))
