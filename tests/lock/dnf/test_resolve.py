@@ -1,7 +1,9 @@
 """Locks RPM packages with the real dnf."""
 
 import json
+import os
 import shutil
+import time
 
 import pytest
 from support.rpms import Rpm
@@ -43,6 +45,17 @@ def test_a_lock_holds_what_is_required_and_keeps_it_until_it_is_upgraded(world):
     assert added(world.lock("packages: {dnf: [Tool]}", previous=first, upgrade=True))["libtool"] == "2.0-1"
     assert added(world.lock("packages: {dnf: [Tool=2*]}", previous=first))["libtool"] == "2.0-1"
     assert added(world.lock("packages: {dnf: [Tool=1.0]}"))["libtool"] == "1.0-1"
+
+
+def test_a_lock_asks_the_repository_again_however_new_the_cached_lists_look(world):
+    world.publish("AppStream", [TOOL_1, LIBRARY_1])
+    world.lock("packages: {dnf: [Tool]}")
+    ahead = time.time() + 3600  # as within one second of the last lock, or after the clock is set back
+    lists = list(world.project.cache.glob("dnf/*/*/repodata/*"))
+    for file in lists:
+        os.utime(file, (ahead, ahead))
+    world.publish("AppStream", [TOOL_2, LIBRARY_2])
+    assert lists and added(world.lock("packages: {dnf: [Tool]}"))["Tool"] == "3:2.0-1"
 
 
 def test_upgrading_one_package_moves_the_library_that_it_needs(world):

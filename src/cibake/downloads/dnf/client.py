@@ -99,6 +99,7 @@ class Dnf:
             "platform": self._spec.system.module_platform,
             "installed": bool(self.installed),
             "repositories": {name: self._options(name, repository) for name, repository in chosen.items()},
+            "refresh": sorted(chosen.keys() - self._fresh),
             "streams": self._spec.module_streams,
             "requests": requests,
             "kept": kept,
@@ -118,7 +119,7 @@ class Dnf:
     def _options(self, name: str, repository: Repository) -> dict[str, object]:
         url, login = repository.location.url, repository.location.login
         options: dict[str, object] = {repository.option: [url] if repository.option == "baseurl" else url}
-        options |= {"metadata_expire": -1 if name in self._fresh else 0, **repository.options}
+        options |= {"metadata_expire": -1, **repository.options}
         options |= {"username": login[0], "password": login[1]} if login else {}
         return options | ({"sslcacert": bundle} if (bundle := ca_bundle()) else {})
 

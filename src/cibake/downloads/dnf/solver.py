@@ -33,6 +33,8 @@ def open_base(asked: dict[str, Any]) -> Any:
     base = dnf.Base(conf)
     for name, options in asked["repositories"].items():
         repository = base.repos.add_new_repo(name, conf, **{"skip_if_unavailable": False} | options)
+        if name in asked["refresh"]:
+            repository._repo.expire()  # as `dnf --refresh` does; metadata_expire=0 goes by the clock, in whole seconds
         try:
             repository.load()
         except dnf.exceptions.RepoError as error:
