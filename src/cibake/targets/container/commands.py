@@ -1,6 +1,7 @@
 """The engine's commands and options that builds and boots share."""
 
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -36,17 +37,25 @@ def _lock(workspace: Workspace) -> Path:
     return workspace.folder / "podman.lock"
 
 
-def uninterruptible(engine: Engine, workspace: Workspace) -> list[str]:
+def uninterruptible(engine: Engine, workspace: Workspace, through: Sequence[str] = ()) -> list[str]:
     """The command to use in place of the engine's, so that it runs to its end even if cibake is killed.
 
     Interrupted, `import` leaves its whole archive in /var/tmp, and `run` leaves a conmon that Podman knows nothing of.
     """
-    return ["sh", "-c", _START, str(_lock(workspace)), str(engine.path)]
+    return ["sh", "-c", _START, str(_lock(workspace)), *through, str(engine.path)]
 
 
-def run_to_end(engine: Engine, workspace: Workspace | None, *arguments: str, stdin: IO[bytes] | None = None) -> None:
+def run_to_end(
+    engine: Engine,
+    workspace: Workspace | None,
+    *arguments: str,
+    stdin: IO[bytes] | None = None,
+    through: Sequence[str] = (),
+) -> None:
+    """`through` is a program that starts the engine."""
+    start = uninterruptible(engine, workspace, through) if workspace else [*through, engine.path]
     done = subprocess.run(
-        logged([*(uninterruptible(engine, workspace) if workspace else [engine.path]), *engine.arguments(*arguments)]),
+        logged([*start, *engine.arguments(*arguments)]),
         # Podman copies each layer to TMPDIR on its way in, and /tmp may be kept in memory.
         env=engine.env | ({MARK: workspace.id, "TMPDIR": str(workspace.folder)} if workspace else {}),
         cwd=workspace.folder if workspace else None,
