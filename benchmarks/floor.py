@@ -1,9 +1,11 @@
 """Times the work of other programs that a container's build cannot do without, each alone and with all the cores."""
 
 import io
+import json
 import lzma
 import os
 import shutil
+import sys
 import tempfile
 import time
 import zipfile
@@ -22,9 +24,11 @@ from cibake.base.progress import SILENT
 from cibake.build.conda import linked
 from cibake.downloads.fetch import fetch
 from cibake.downloads.packer import find_packer
+from cibake.guest.steps.environment import pip_folders
 from cibake.host.podman import Podman
 from cibake.plan.plan import Plan
 from cibake.records.lock import APT, BASE, BUILD_ONLY, Payload
+from cibake.targets.container import serving
 from cibake.targets.container.bootstrap import base_name
 from cibake.targets.container.debs import ARCHIVES, decompressed, fill_archives
 
@@ -60,7 +64,7 @@ class Floor:
         files = fetch(self._project, plan.spec, plan.lock.payloads)
         new = [p for p in plan.lock.payloads if p.sha256 not in self._seen and p.group not in (BASE, *BUILD_ONLY)]
         self._seen |= {payload.sha256 for payload in new}
-        steps = {"checking and decompressing": self._decompressed(plan, files, new)}
+        steps = {"checking and unpacking": self._decompressed(plan, files, new)}
         if any(payload.group == APT for payload in new):
             # Packer and Ansible can start beside the decompression, so only the longer counts.
             (name, first), idle = steps.popitem(), self._idle_packer()
@@ -75,7 +79,11 @@ class Floor:
 
             def link() -> None:
                 if any(payload.kind == "conda" for payload in new):
-                    once(["tar", "-cf", out / "conda.tar", "-C", kept.enter_context(self._linked(plan, files)), "."])
+                    prefix = kept.enter_context(self._linked(plan, files))
+                    (pip,) = pip_folders(prefix)
+                    once([prefix / "bin/python", "-I", "-B", "-m", "compileall", "-q", "-j0", pip])
+                    once(["tar", "-cf", out / "conda.tar", "-C", prefix, "."])
+                    sha256_of(out / "conda.tar")  # the engine must be told a layer's digest
 
             def decompress() -> None:
                 linking = pool.submit(link)
@@ -111,9 +119,11 @@ class Floor:
 
     def _stored(self, image: str) -> Step:
         folder = self._project.root / "floor-image"
-        self._podman.run("save", "--format=docker-dir", f"--output={folder}", image)
-        command = [self._podman.path, *self._store, "pull", "--quiet", f"dir:{folder.name}"]
-        step = _timed(partial(once, command, self._podman.env, folder.parent))
+        self._podman.run("save", "--format=oci-dir", "--uncompressed", f"--output={folder}", image)
+        (manifest,) = json.loads((folder / "index.json").read_bytes())["manifests"]
+        (blobs := folder / "blobs/sha256").joinpath(serving.MANIFEST_FILE).symlink_to(manifest["digest"][-64:])
+        command = [sys.executable, "-I", "-S", serving.__file__, blobs, "floor", self._podman.path, *self._store]
+        step = _timed(partial(once, [*command, "pull", "--quiet", "--tls-verify=false"], self._podman.env))
         remove_tree(folder)
         return step
 

@@ -2,12 +2,14 @@
 
     python benchmarks/wine.py [ROUNDS]
 
+This checkout also builds the release's spec and lock, which hold less.
 Each run starts with the downloads and nothing else: no blank prefix, unpacked Packer, environment or stage.
 Needs a clone with its history. Exits 1 if the goal is missed.
 """
 
 import compileall
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -30,6 +32,7 @@ REPOSITORY = Path(__file__).parents[1]
 RELEASE = "7557a99"
 IMAGE = "windows-gpu"
 GOAL = 0.5
+OURS = "this checkout"
 
 
 @contextmanager
@@ -52,8 +55,10 @@ def prepare(checkout: Path) -> None:
         fetch(project, None, lock.targets["wine"].payloads)
 
 
-def image(checkout: Path) -> Cost:
+def image(checkout: Path, shipped_by: Path) -> Cost:
     with empty_project() as project:
+        if shipped_by != checkout:
+            shutil.copytree(shipped_by / "images", project.images)
         env = {"CIBAKE_HOME": str(project.home), "CIBAKE_CACHE": str(project.cache), "PYTHONPATH": f"{checkout}/src"}
         os.sync()  # so that it does not pay for the writes of the run before
         before = busy()
@@ -65,18 +70,20 @@ def main(rounds: str = "1") -> int:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", REPOSITORY, folder], check=True)
         subprocess.run(["git", "-C", folder, "checkout", "--quiet", RELEASE], check=True)
-        checkouts = (Path(folder), REPOSITORY)
-        for checkout in checkouts:
+        old = Path(folder)
+        for checkout in (old, REPOSITORY):
             prepare(checkout)
-        costs = [[image(checkout) for checkout in checkouts] for _ in range(int(rounds))]
-    before, after = zip(*([old.wall, new.wall] for old, new in costs), strict=True)
-    for label, seconds in ((RELEASE, before), ("this checkout", after)):
-        print(f"{label:16}{statistics.median(seconds):6.1f} s ({min(seconds):.1f} to {max(seconds):.1f})")
-    ratio = statistics.median(after) / statistics.median(before)
-    print(f"{ratio:.2f} times as long; the goal is at most {GOAL}")
-    floor = statistics.median(new.cpu for _, new in costs) / (os.cpu_count() or 1)
-    print(f"Its CPU time would keep every core busy for {floor:.1f} s: {floor / statistics.median(before):.2f}")
-    return ratio > GOAL
+        runs = {RELEASE: (old, old), OURS: (REPOSITORY, REPOSITORY), "on the release's spec": (REPOSITORY, old)}
+        costs = [{label: image(*run) for label, run in runs.items()} for _ in range(int(rounds))]
+    times = {label: [each[label].wall for each in costs] for label in runs}
+    before = statistics.median(times[RELEASE])
+    for label, seconds in times.items():
+        middle = statistics.median(seconds)
+        print(f"{label:24}{middle:6.1f} s ({min(seconds):.1f} to {max(seconds):.1f}); {middle / before:.2f}")
+    floor = statistics.median(each[OURS].cpu for each in costs) / (os.cpu_count() or 1)
+    print(f"This checkout's CPU time would keep every core busy for {floor:.1f} s: {floor / before:.2f}")
+    print(f"The goal is at most {GOAL}")
+    return statistics.median(times[OURS]) / before > GOAL
 
 
 if __name__ == "__main__":

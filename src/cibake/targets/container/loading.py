@@ -93,8 +93,10 @@ class Loader:
             "layers": [descriptor(PLAIN_LAYER, layer) for layer in (*self.base_layers, *layers)],
         }
         (blobs / serving.MANIFEST_FILE).write_bytes(encoded(MANIFEST, manifest))
-        through = [sys.executable, "-I", "-S", serving.__file__, str(blobs), name.rpartition(":")[0]]
-        run_to_end(self._engine, self._workspace, "pull", "--quiet", name, through=through)
+        through = [sys.executable, "-I", "-S", serving.__file__, str(blobs), name.removeprefix("localhost/")]
+        run_to_end(self._engine, self._workspace, "pull", "--quiet", "--tls-verify=false", through=through)
+        self._engine.run("untag", image)  # first, since a clean-up removes an image that has any name but a stage's
+        self._engine.run("tag", image, name)
 
     def _lacking(self, layers: Sequence[str]) -> Sequence[str]:
         return layers[max(len(each) for each in self._present if list(layers[: len(each)]) == each) :]

@@ -29,8 +29,7 @@ class StageImages:
 
     def stores(self, layers: Sequence[str]) -> bool:
         """Whether the engine has the base with these, and so will not read them. containerd's store always does."""
-        self._held.enter_context(claiming(self._target.project.cache, [key := self._key(layers)]))
-        return not self._target.engine.ids_are_manifests and bool(self._target.find_stage(key))
+        return not self._target.engine.ids_are_manifests and bool(self._target.find_stage(self._claim(layers)))
 
     def load(self, layers: Callable[[], Sequence[str]]) -> Future[str]:
         """Gives the name of an image of the base and these layers, which may take time to learn."""
@@ -46,10 +45,9 @@ class StageImages:
     def _have(self, layers: Sequence[str]) -> str:
         if not layers:
             return self._loader.base
-        key, cache = self._key(layers), self._target.project.cache
-        self._held.enter_context(claiming(cache, [key]))
+        key = self._claim(layers)
         waiting = partial(self._progress.detail, "waiting for another build to load the same layers")
-        with file_lock(cache / "stages" / f"{key}.lock", waiting):
+        with file_lock(self._target.project.cache / "stages" / f"{key}.lock", waiting):
             if not (image := self._target.find_stage(key)):
                 config = self._loader.base_config  # the label lets a clean-up find an image that never got its name
                 config = config | {"Labels": config.get("Labels", {}) | {BUILD_LABEL: self._build}}
@@ -57,6 +55,10 @@ class StageImages:
         self._loader.note_present(layers)
         self._used[key] = image
         return stage_name(key, image)
+
+    def _claim(self, layers: Sequence[str]) -> str:
+        self._held.enter_context(claiming(self._target.project.cache, [key := self._key(layers)]))
+        return key
 
     def _key(self, layers: Sequence[str]) -> str:
         return digest([self._loader.base_layers, self._loader.base_config, layers])[:32]
