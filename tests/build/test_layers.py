@@ -150,10 +150,8 @@ def test_images_with_other_packages_share_their_cuda(scratch):
 
     first, second = built("a"), built("b", packages={"apt": ["jq"]}, tools={"ninja": "1.13"})
     # CUDA's stage ran without the tool's layer, which the image must have all the same.
-    assert run_in(scratch, second, "ninja --version | cut -c-4; /sbin/ldconfig -p | grep -c cudart.so.13") == [
-        "1.13",
-        "1",
-    ]
+    asked = ("ninja --version | cut -c-4", "/sbin/ldconfig -p | grep -c cudart.so.13")
+    assert run_in(scratch, second, *asked) == ["1.13", "1"]
     assert layers_of(scratch, scratch.json("build", "b")) == layers_of(scratch, second)
     shared = [a for a, b in zip(layers_of(scratch, first), layers_of(scratch, second), strict=False) if a == b]
     (cuda,) = run_in(scratch, first, "du -sb $CUDA_PATH/ | cut -f1")
