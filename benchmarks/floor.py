@@ -1,11 +1,9 @@
 """Times the work of other programs that a container's build cannot do without, each alone and with all the cores."""
 
 import io
-import json
 import lzma
 import os
 import shutil
-import sys
 import tempfile
 import time
 import zipfile
@@ -28,7 +26,6 @@ from cibake.guest.steps.environment import pip_folders
 from cibake.host.podman import Podman
 from cibake.plan.plan import Plan
 from cibake.records.lock import APT, BASE, BUILD_ONLY, Payload
-from cibake.targets.container import serving
 from cibake.targets.container.bootstrap import base_name
 from cibake.targets.container.debs import ARCHIVES, decompressed, fill_archives
 
@@ -119,11 +116,9 @@ class Floor:
 
     def _stored(self, image: str) -> Step:
         folder = self._project.root / "floor-image"
-        self._podman.run("save", "--format=oci-dir", "--uncompressed", f"--output={folder}", image)
-        (manifest,) = json.loads((folder / "index.json").read_bytes())["manifests"]
-        (blobs := folder / "blobs/sha256").joinpath(serving.MANIFEST_FILE).symlink_to(manifest["digest"][-64:])
-        command = [sys.executable, "-I", "-S", serving.__file__, blobs, "floor", self._podman.path, *self._store]
-        step = _timed(partial(once, [*command, "pull", "--quiet", "--tls-verify=false"], self._podman.env))
+        self._podman.run("save", "--format=docker-dir", f"--output={folder}", image)
+        command = [self._podman.path, *self._store, "pull", "--quiet", f"dir:{folder.name}"]
+        step = _timed(partial(once, command, self._podman.env, folder.parent))
         remove_tree(folder)
         return step
 

@@ -22,7 +22,7 @@ WINDOWS = f"os: windows-2022\n{TOOLS}packages: {{pip: [six]}}\n"  # with a wheel
 BARE = "os: debian-12\n"
 _LEDGER = r"os\.rename .*ledger\.json"
 _PLAYBOOK = r"ansible\.cli\.playbook"
-_LOADING = r"^\S*podman pull .*/cibake-stage:"
+_LOADING = r"^\S*podman pull --quiet dir:cibake-stage"
 _KILL_AND_TERM = (signal.SIGKILL, signal.SIGTERM)
 _GC = "gc --delete --keep-builds=0 --keep-days=0 --keep-rollbacks=0"
 
@@ -118,7 +118,7 @@ def container(trial: Trial) -> None:
     trial.interrupt("as the layers are loaded", "build linux", loading, before=site.forget_builds)
     trial.interrupt("in stages python and finish", "build linux", trial.during("finish: Packer", _PLAYBOOK))
     trial.interrupt("as Python's layers are saved", "build linux", [r"os\.rename .*/layers/python"])
-    trial.interrupt("as the release is loaded", "build linux", trial.during("", r"^\S*podman pull .*/cibake/"))
+    trial.interrupt("as the release is loaded", "build linux", trial.during("", r"^\S*podman pull .*dir:cibake/"))
     trial.recover("build linux")
     site.define("plain", PLAIN)
     trial.interrupt("as pip is compiled", "build plain", trial.during("", r"^\S*podman run --rm"), before=forget)

@@ -199,7 +199,7 @@ class _Build:
         if (written / "system" / INDEX).exists():
             self._add_stage(self._keep(self._stages[0], written))
             self._add_payloads(self._stages[1])
-            self._images.load((self._stack.under_python if self._plan.toolkits else self._stack.layers).copy)
+            self._images.load(self._stack.layers.copy)
 
     def _keep(self, stage: Stage, written: Path) -> Made:
         if stage.last and not self._finish_only_sets:
@@ -226,11 +226,8 @@ class _Build:
     ) -> Path:
         chain, stack = self._chain, self._stack
         stage = replace(batch[-1], parts=tuple(part for each in batch for part in each.parts))
-        # CUDA's stage reads neither Python nor the tools, so it runs while the engine stores those.
-        start = stack.under_python if [each.name for each in batch] == ["cuda"] else stack.layers
-        name, image = self._images.early_name(start), self._images.load(start.copy) if start else None
-        if start != stack.layers:
-            self._images.load(stack.layers.copy)
+        name = self._images.early_name(stack.layers)
+        image = self._images.load(stack.layers.copy) if stack.layers else None
         files = self._host.fetch([payload for each in batch for payload in each.payloads])
         debs = self._host.debs if "system" in stage.parts else []
         space = self._held.enter_context(chain.workspace())

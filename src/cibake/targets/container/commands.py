@@ -1,7 +1,6 @@
 """The engine's commands and options that builds and boots share."""
 
 import subprocess
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -37,25 +36,17 @@ def _lock(workspace: Workspace) -> Path:
     return workspace.folder / "podman.lock"
 
 
-def uninterruptible(engine: Engine, workspace: Workspace, through: Sequence[str] = ()) -> list[str]:
+def uninterruptible(engine: Engine, workspace: Workspace) -> list[str]:
     """The command to use in place of the engine's, so that it runs to its end even if cibake is killed.
 
     Interrupted, `import` leaves its whole archive in /var/tmp, and `run` leaves a conmon that Podman knows nothing of.
     """
-    return ["sh", "-c", _START, str(_lock(workspace)), *through, str(engine.path)]
+    return ["sh", "-c", _START, str(_lock(workspace)), str(engine.path)]
 
 
-def run_to_end(
-    engine: Engine,
-    workspace: Workspace | None,
-    *arguments: str,
-    stdin: IO[bytes] | None = None,
-    through: Sequence[str] = (),
-) -> None:
-    """`through` is a program that starts the engine."""
-    start = uninterruptible(engine, workspace, through) if workspace else [*through, engine.path]
+def run_to_end(engine: Engine, workspace: Workspace | None, *arguments: str, stdin: IO[bytes] | None = None) -> None:
     done = subprocess.run(
-        logged([*start, *engine.arguments(*arguments)]),
+        logged([*(uninterruptible(engine, workspace) if workspace else [engine.path]), *engine.arguments(*arguments)]),
         # Podman copies each layer to TMPDIR on its way in, and /tmp may be kept in memory.
         env=engine.env | ({MARK: workspace.id, "TMPDIR": str(workspace.folder)} if workspace else {}),
         cwd=workspace.folder if workspace else None,

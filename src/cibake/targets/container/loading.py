@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import shutil
-import sys
 import tarfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +14,6 @@ from typing import Any
 from cibake.base.errors import ToolError
 from cibake.host.engine import Engine
 from cibake.host.workspace import Workspace
-from cibake.targets.container import serving
 from cibake.targets.container.commands import run_to_end
 from cibake.targets.container.manifests import CONFIG, MANIFEST, PLAIN_LAYER, encoded
 
@@ -92,10 +90,12 @@ class Loader:
             "config": descriptor(CONFIG, image),
             "layers": [descriptor(PLAIN_LAYER, layer) for layer in (*self.base_layers, *layers)],
         }
-        (blobs / serving.MANIFEST_FILE).write_bytes(encoded(MANIFEST, manifest))
-        through = [sys.executable, "-I", "-S", serving.__file__, str(blobs), name.removeprefix("localhost/")]
-        run_to_end(self._engine, self._workspace, "pull", "--quiet", "--tls-verify=false", through=through)
-        self._engine.run("untag", image)  # first, since a clean-up removes an image that has any name but a stage's
+        (blobs / _MANIFEST).write_bytes(encoded(MANIFEST, manifest))
+        # Some versions of Podman name the image after its folder, and others leave it without a name.
+        link = self._workspace.folder / (folder := name.removeprefix("localhost/"))
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(blobs)
+        run_to_end(self._engine, self._workspace, "pull", "--quiet", f"dir:{folder}")
         self._engine.run("tag", image, name)
 
     def _lacking(self, layers: Sequence[str]) -> Sequence[str]:

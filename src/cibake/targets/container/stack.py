@@ -32,11 +32,6 @@ class Stack:
         return self._under_system + self._others
 
     @property
-    def under_python(self) -> list[str]:
-        """The lowest of `layers`: CUDA's payloads, the system and the early steps."""
-        return self._under_system + self.system_layers
-
-    @property
     def depth(self) -> int:
         return self._depth + len(self.layers)
 
