@@ -6,6 +6,7 @@ plugin_routing:
     acl: {redirect: cibake.guest.step}
     activation: {redirect: cibake.guest.step}
     capture: {redirect: cibake.guest.step}
+    debs: {redirect: cibake.guest.step}
     download: {redirect: cibake.guest.step}
     environment: {redirect: cibake.guest.step}
     erase_secrets: {redirect: cibake.guest.step}
