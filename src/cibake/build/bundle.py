@@ -54,15 +54,23 @@ class Bundle:
         return [self.python(place), "-I", "-B", f"{place}\\code" if self.windows else f"{place}/code"]
 
 
+def planned_bundle(project: Project, plan: Plan) -> Bundle:
+    """The one that `guest_bundle` makes or checks."""
+    python, code = _python_entry(project, plan), {name: sha256_of(path) for name, path in _code().items()}
+    return Bundle(python.with_name(digest([python.name, _MAIN, code])[:20]), plan.windows)
+
+
+def _python_entry(project: Project, plan: Plan) -> Path:
+    return project.cache / "guest" / f"python-{digest([4, [each.sha256 for each in plan.lock.group(GUEST)]])[:20]}"
+
+
 def guest_bundle(project: Project, plan: Plan, progress: Progress, *, offline: bool = False) -> Bundle:
-    python = project.cache / "guest" / f"python-{digest([4, [each.sha256 for each in plan.lock.group(GUEST)]])[:20]}"
-    code = _code()
-    folder = python.with_name(digest([python.name, _MAIN, {name: sha256_of(path) for name, path in code.items()}])[:20])
-    with making_checked(folder, progress) as partial:
+    bundle, python = planned_bundle(project, plan), _python_entry(project, plan)
+    with making_checked(bundle.folder, progress) as partial:
         if partial:
             _have_python(project, plan, python, progress, offline)
             shutil.copytree(python, partial / "python", symlinks=True, copy_function=os.link)
-            for name, path in code.items():
+            for name, path in _code().items():
                 (partial / "code" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, partial / "code" / name)
             (partial / "code" / "__main__.py").write_text(_MAIN)
@@ -70,7 +78,7 @@ def guest_bundle(project: Project, plan: Plan, progress: Progress, *, offline: b
             if not plan.windows:
                 _compile(partial)
             _open_to_all(partial)
-    return Bundle(folder, plan.windows)
+    return bundle
 
 
 def _compile(bundle: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cibake.base.model import digest
 from cibake.build.builder import LAST_PART, Stage
-from cibake.build.bundle import Bundle, guest_bundle
+from cibake.build.bundle import guest_bundle, planned_bundle
 from cibake.build.chain import Chain, Record
 from cibake.build.steps import require_secrets
 from cibake.build.variables import manifest
@@ -182,7 +182,7 @@ class _Build:
     def _make(self, batch: Sequence[Stage]) -> None:
         for each in batch[:-1]:
             self._progress.stage(f"{self._titles[each.name]}: together with the next")
-        self._progress.stage(f"{self._titles[batch[-1].name]}: Packer {self._tools[0].version} and Ansible")
+        self._progress.stage(f"{self._titles[batch[-1].name]}: Packer {self._packer.version} and Ansible")
         hoped = self._unpackings  # whether they fit is known only once the system is there
         finish_follows = self._reading.runs_no_script(hoped) and self._reading.only_sets(hoped)
         if batch[0].name == "system" and finish_follows and not self._chain.twice:
@@ -211,10 +211,8 @@ class _Build:
         self._activation = made.index["activation"]
 
     @cached_property
-    def _tools(self) -> tuple[Packer, Bundle]:
-        project, progress, offline = self._project, self._progress, self._chain.offline
-        packer = find_packer(project, progress, offline=offline)
-        return packer, guest_bundle(project, self._plan, progress, offline=offline)
+    def _packer(self) -> Packer:
+        return find_packer(self._project, self._progress, offline=self._chain.offline)
 
     def _run_packer(
         self,
@@ -224,7 +222,7 @@ class _Build:
         settings_only: bool,
         after_task: Callable[[Path], None] = lambda _: None,
     ) -> Path:
-        chain, stack = self._chain, self._stack
+        chain, stack, project, plan = self._chain, self._stack, self._project, self._plan
         stage = replace(batch[-1], parts=tuple(part for each in batch for part in each.parts))
         name = self._images.early_name(stack.layers)
         image = self._images.load(stack.layers.copy) if stack.layers else None
@@ -233,17 +231,19 @@ class _Build:
         space = self._held.enter_context(chain.workspace())
 
         def launch(arguments: Sequence[str]) -> None:
+            guest_bundle(project, plan, self._progress, offline=chain.offline)  # while Ansible starts
             fill_archives(job.payloads, ((deb, file.result()) for deb, file in debs))
             loaded = image.result() if image else name
             run_to_end(self._target.engine, space, *(loaded if word == name else word for word in arguments))
             self._remove_spent()
 
         job = LayerJob(
-            *(self._project, self._plan, space, *self._tools, files, chain.log, self._progress, stage, name),
+            *(project, plan, space, self._packer, planned_bundle(project, plan), files, chain.log, self._progress),
+            *(stage, name),
             twice=chain.twice and stage.last,
             in_place={each.payload["file"] for each in placed},
             depth=stack.depth,
-            variables=job_variables(self._plan, self._loader.base_config, self._activation),
+            variables=job_variables(plan, self._loader.base_config, self._activation),
             inherited=self._loader.base_config.get("Env", []),
             settings_only=settings_only,
             launch=launch,
