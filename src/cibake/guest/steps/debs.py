@@ -1,4 +1,7 @@
-"""Installs Debian packages from files. With no sources, apt can order and install them but can fetch nothing else."""
+"""Installs Debian packages from files. With no sources, apt can order and install them but can fetch nothing else.
+
+Ansible's `command` module would take over half a second more, while the whole build waits.
+"""
 
 from typing import Any
 
