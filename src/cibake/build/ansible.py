@@ -22,6 +22,8 @@ from cibake.spec.model import Spec
 from cibake.transport.ssh import make_key
 
 _USUAL_COLLECTIONS = "~/.ansible/collections:/usr/share/ansible/collections"
+# Ansible forks for each task, and at Python's usual threshold spends a tenth of its time searching for garbage.
+_PLAYBOOK = "import gc; gc.set_threshold(100_000); from ansible.cli.playbook import main; main()"
 
 
 def write_script(path: Path, *command: str, before: str = "") -> None:
@@ -109,7 +111,7 @@ def prepare_ansible(
     write_inventory(job, guest, host)
     (private / "ansible.cfg").write_text(render("ansible/ansible.cfg.j2", private=private))
     link_folders(job.project, plan.spec, private, roles=job.stage.last)
-    write_script(private / "bin" / "ansible-playbook", sys.executable, "-P", "-m", "ansible.cli.playbook")
+    write_script(private / "bin" / "ansible-playbook", sys.executable, "-P", "-c", _PLAYBOOK)
     _write_proxy_key(private / "proxy")
     arguments = ["--extra-vars", f"@{private / 'variables.yml'}"]
     # Ansible takes a thirtieth of a second to skip each task.
